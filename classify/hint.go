@@ -1,0 +1,274 @@
+package classify
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// maxHint is the most bytes, and so the most characters, in a hint.
+const maxHint = 700
+
+// A sentence is part of a hint. If the hint is too long, spare ones go.
+type sentence struct {
+	text  string
+	spare bool
+}
+
+func must(text string) sentence  { return sentence{text, false} }
+func spare(text string) sentence { return sentence{text, true} }
+
+func (j *judgement) hint() string {
+	if j.Verdict == Timeout {
+		return "[TIMEOUT] The command was ended at its time limit, so its output may be incomplete. " +
+			"Retry with less work, or with a longer --timeout."
+	}
+	if j.Verdict != OOM {
+		return ""
+	}
+	switch j.Cause {
+	case CauseAddressSpace:
+		return j.compose(j.addressSpaceHint())
+	case CauseRuntime:
+		return j.compose(j.runtimeHint())
+	case CausePool:
+		return j.compose(j.poolHint())
+	case CauseOuter:
+		return j.compose(j.outerHint())
+	default:
+		return j.compose(j.limitHint())
+	}
+}
+
+func (j *judgement) compose(parts []sentence) string {
+	if !j.failed() {
+		parts = slices.Insert(parts, 1, must("The output may be incomplete."))
+	}
+	for {
+		text := "[OOM]"
+		drop := -1
+		for i, p := range parts {
+			if p.text != "" {
+				text += " " + p.text
+			}
+			if p.spare {
+				drop = i
+			}
+		}
+		if len(text) <= maxHint || drop < 0 {
+			return printable(text, maxHint)
+		}
+		parts = slices.Delete(parts, drop, drop+1)
+	}
+}
+
+func (j *judgement) limitHint() []sentence {
+	f := &j.facts
+	limit, setting := f.Limit, j.setting()
+	byRlimit := j.refusal && f.AddressSpace > 0
+	if byRlimit && f.AddressSpace != f.Limit {
+		limit, setting = f.AddressSpace, j.addressSpaceSetting()
+	}
+	what := "ran out of memory at"
+	switch {
+	case j.Cause == CauseThrashing:
+		what = "stalled, re-reading its own pages, at"
+	case j.Confidence == Likely && !j.refusal:
+		what = "was killed, probably at"
+	}
+	var reserves string
+	if byRlimit && f.Peak < limit/2 {
+		reserves = "This limit also counts reserved address space, so Go, Node and JVM programs hit it early: " +
+			"for those use --fallback watch."
+	}
+	advice := adviseOn(f.Command)
+	return []sentence{
+		must(fmt.Sprintf("The command %s its %smemory limit%s.", what, sizeWord(limit), j.usage())),
+		must("This is a designed safety limit, not a bug."),
+		must(advice.narrow),
+		must(advice.clientSide),
+		must(reserves),
+		must("Only if that fails, raise " + setting + ", and the container's limit with it."),
+	}
+}
+
+func (j *judgement) addressSpaceHint() []sentence {
+	return []sentence{
+		must("The program could not reserve address space under the " + sizeWord(j.facts.AddressSpace) + "RLIMIT_AS limit."),
+		spare("Go, Node, the JVM, Wasm, sanitizers and threads reserve far more than they use."),
+		must("Asking for less data will not help."),
+		must("Run it with --fallback watch (MEMCAP_FALLBACK=watch; drop any --backend rlimit), " +
+			"which limits real memory only, or give it more room with --address-space."),
+		spare(j.addressSpaceOrigin()),
+	}
+}
+
+func (j *judgement) addressSpaceOrigin() string {
+	if f := &j.facts; f.AddressSpace != f.Limit || f.LimitSource == "" || f.LimitSource == "default" {
+		return ""
+	}
+	return "The limit comes from " + j.setting() + "."
+}
+
+func (j *judgement) runtimeHint() []sentence {
+	own, change := "its own heap limit", "Raise "+heapSetting(j.messages[heapLimit].text)
+	if j.innerLimit {
+		own, change = "a cgroup limit that it set itself", "Raise that limit"
+	}
+	ours := ""
+	if j.facts.Limit > 0 {
+		ours = ", not the " + formatSize(j.facts.Limit) + " ceiling around it"
+	}
+	return []sentence{
+		must("The program ran into " + own + ours + j.usage() + "."),
+		must(change + ", or give it less data at a time."),
+		must("Raising --memory alone will not help."),
+	}
+}
+
+// heapSetting names the setting behind a program's report of its own limit.
+func heapSetting(message string) string {
+	for _, s := range [...]struct{ word, setting string }{
+		{"Metaspace", "-XX:MaxMetaspaceSize"},
+		{"direct buffer", "-XX:MaxDirectMemorySize"},
+		{"Direct buffer", "-XX:MaxDirectMemorySize"},
+		{"OutOfMemoryError", "the JVM's -Xmx"},
+		{"JS heap", "the worker's resourceLimits or Node's --max-old-space-size"},
+		{"JavaScript", "Node's --max-old-space-size (NODE_OPTIONS)"},
+		{"Allowed memory size", "PHP's memory_limit"},
+		{"vector memory", "R's R_MAX_VSIZE"},
+	} {
+		if strings.Contains(message, s.word) {
+			return s.setting
+		}
+	}
+	return "the program's own memory setting"
+}
+
+func (j *judgement) poolHint() []sentence {
+	f := &j.facts
+	pool := "its pool"
+	if f.Pool != "" {
+		pool = "pool " + printable(f.Pool, 64)
+	}
+	return []sentence{
+		must("The command was ended because the shared " + sizeWord(f.PoolLimit) + "memory budget of " + pool + " ran out" + j.usage() + "."),
+		must("Other commands draw on it too: retry later, or run fewer at once."),
+		spare(adviseOn(f.Command).narrow),
+		must("Raising --memory will not help; the budget is set with memcap pool set."),
+	}
+}
+
+func (j *judgement) outerHint() []sentence {
+	f := &j.facts
+	var what string
+	switch {
+	case j.refusal:
+		what = "The machine refused an allocation, probably as larger than it could ever supply"
+	case f.Counters != nil && f.Counters.Kills == 0 && f.Counters.OOMDKills > 0:
+		what = "systemd-oomd killed the command because of memory pressure around it"
+	case f.OuterLimit > 0 && f.OuterName != "":
+		what = "Memory ran out around the command, under the " + sizeWord(f.OuterLimit) + "limit of " + printable(f.OuterName, 100)
+	case f.OuterLimit > 0:
+		what = "Memory ran out around the command, under the " + sizeWord(f.OuterLimit) + "limit of its container or unit"
+	case j.Confidence == Likely && f.SharedKills == nil:
+		what = "The command was killed, probably because its container or the machine ran out of memory"
+	default:
+		what = "Memory ran out around the command, in its container or on the machine"
+	}
+	advice := adviseOn(f.Command)
+	return []sentence{
+		must(what + j.usage() + "."),
+		must("Raising --memory will not help."),
+		must(advice.narrow),
+		spare(advice.clientSide),
+		must("Otherwise free memory there, or have that outer limit raised."),
+	}
+}
+
+// usage gives the peak and the process that took it, as far as they are known.
+func (j *judgement) usage() string {
+	f := &j.facts
+	var parts []string
+	if f.Peak > 0 {
+		parts = append(parts, "peak "+formatSize(f.Peak))
+	}
+	var top *Process
+	for i := range f.Victims {
+		if top == nil || f.Victims[i].Bytes > top.Bytes {
+			top = &f.Victims[i]
+		}
+	}
+	if top == nil {
+		top = f.Largest
+	}
+	if top != nil && top.Name != "" {
+		parts = append(parts, strings.TrimSpace("largest process "+printable(top.Name, 24)+" "+sizeWord(top.Bytes)))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
+}
+
+// setting names what to change for a higher ceiling.
+func (j *judgement) setting() string {
+	source := printable(j.facts.LimitSource, 90)
+	switch {
+	case source == "":
+		return "the memory limit"
+	case source == "default":
+		return "the default with --memory or MEMCAP_MEMORY"
+	case strings.HasPrefix(source, "pool "):
+		return "the limit of " + source
+	case strings.ContainsAny(source, `/\`):
+		return "the limit in " + source
+	}
+	return source
+}
+
+func (j *judgement) addressSpaceSetting() string {
+	return "the address-space limit (--address-space or ulimit -v)"
+}
+
+// sizeWord is a size and a space, or nothing if the size is unknown.
+func sizeWord(n int64) string {
+	if n <= 0 {
+		return ""
+	}
+	return formatSize(n) + " "
+}
+
+// formatSize writes a size as --memory takes it.
+func formatSize(n int64) string {
+	value, unit := float64(n)/1024, 0
+	const units = "KMGTPE"
+	// 1500M stays as it was typed; 2048M is 2G.
+	for value >= 10000 || value >= 1024 && int64(value)%512 == 0 {
+		value, unit = value/1024, unit+1
+	}
+	digits := 0
+	if value < 100 {
+		digits = 1
+	}
+	return strings.TrimSuffix(strconv.FormatFloat(value, 'f', digits, 64), ".0") + units[unit:unit+1]
+}
+
+// printable makes foreign text safe for a terminal and at most limit bytes long.
+func printable(text string, limit int) string {
+	text = strings.Map(func(r rune) rune {
+		if r == '\t' {
+			return ' '
+		}
+		if !unicode.IsGraphic(r) {
+			return -1
+		}
+		return r
+	}, text)
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit-3], "") + "..."
+	}
+	return text
+}

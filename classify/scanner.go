@@ -1,0 +1,229 @@
+package classify
+
+import (
+	"bytes"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// maxLine is how much of a line is matched. Of a longer one it is the end,
+// where a message lands that interrupts other output.
+const maxLine = 1024
+
+// A Scanner looks for reports of memory failures in the output written to it.
+// It uses a fixed amount of memory, and what it finds does not depend on how
+// the output is split into writes.
+//
+// The zero value is ready to use. A Scanner is not safe for concurrent use.
+type Scanner struct {
+	line    []byte // the end of the line that is still open
+	written int64
+	matches [kinds]match // the latest of each kind
+	last    incident
+}
+
+// A match is a line that reports a failure.
+type match struct {
+	text     string
+	end      int64 // its place in the stream
+	standing standing
+}
+
+// An incident is what one failure has printed so far. It outlives Reset.
+type incident struct {
+	program string
+	seen    [(len(signatures) + 63) / 64]uint64
+	end     int64 // of its latest message
+	chained bool  // the next message is announced as part of this failure
+	closed  bool  // by Reset
+}
+
+// Write scans p. It never fails.
+func (s *Scanner) Write(p []byte) (int, error) {
+	start := s.written
+	s.written += int64(len(p))
+	first := indexEOL(p)
+	if first < 0 {
+		s.hold(p)
+		return len(p), nil
+	}
+	s.hold(p[:first])
+	s.examine(s.line, start+int64(first))
+	s.line = s.line[:0]
+
+	last := lastEOL(p)
+	filter := sharedPrefilter()
+	for at := first; at < last; {
+		hit := filter.index(p[at : last+1])
+		if hit < 0 {
+			break
+		}
+		// A trigger may take in the line's end, but never its start.
+		hit += at
+		end := hit + 1 + indexEOL(p[hit+1:])
+		line := p[max(at, end-maxLine):end]
+		s.examine(line[lastEOL(line)+1:], start+int64(end))
+		at = end
+	}
+	s.hold(p[last+1:])
+	return len(p), nil
+}
+
+// Found reports whether a complete line since the last Reset may report a
+// memory failure. It is cheap; [Judge] has the last word.
+func (s *Scanner) Found() bool {
+	for k := range s.matches {
+		if kind(k) != startingUp && s.matches[k].standing >= worded {
+			return true
+		}
+	}
+	return false
+}
+
+// Reset forgets the matches, for a stream that carries many commands' output.
+// Later lines of the crash report that was just found do not match again; the
+// same failure happening once more does.
+func (s *Scanner) Reset() {
+	s.matches = [kinds]match{}
+	s.last.closed = true
+}
+
+// finished returns the scanner as it would be if the stream ended here.
+func (s *Scanner) finished() *Scanner {
+	if s == nil {
+		return &Scanner{}
+	}
+	c := *s
+	c.examine(c.line, c.written)
+	return &c
+}
+
+// hold adds p to the open line.
+func (s *Scanner) hold(p []byte) {
+	p = p[max(0, len(p)-maxLine):]
+	if over := len(s.line) + len(p) - maxLine; over > 0 {
+		s.line = s.line[:copy(s.line, s.line[over:])]
+	}
+	s.line = append(s.line, p...)
+}
+
+// examine matches one line, which ends at offset end of the stream.
+func (s *Scanner) examine(raw []byte, end int64) {
+	if len(raw) == 0 {
+		return
+	}
+	// Whichever way a line came here, the same test admits it.
+	var buf [maxLine + 1]byte
+	if sharedPrefilter().index(append(append(buf[:0], raw...), '\n')) < 0 {
+		return
+	}
+	line := visible(raw)
+	if strings.HasPrefix(line, pythonChain) {
+		s.last.chained = end-s.last.end <= int64(len(raw))+8
+		return
+	}
+	k, st, sig := recognise(line)
+	if st == unrelated || s.last.absorbs(sig, end) {
+		return
+	}
+	if st >= s.matches[k].standing {
+		s.matches[k] = match{line, end, st}
+	}
+}
+
+// pythonChain joins two tracebacks of one failure.
+const pythonChain = "During handling of the above exception"
+
+// absorbs notes a message, of signatures[sig] if sig is not negative, and
+// reports whether it only continues a failure that is already dealt with.
+func (in *incident) absorbs(sig int, end int64) bool {
+	continues := in.chained
+	program, word, bit := "", 0, uint64(0)
+	if sig >= 0 {
+		program, word, bit = signatures[sig].program, sig/64, 1<<(sig%64)
+		continues = continues || signatures[sig].sequel && program == in.program && in.seen[word]&bit == 0
+	}
+	if !continues {
+		*in = incident{program: program}
+	}
+	in.seen[word] |= bit
+	in.chained, in.end = false, end
+	return in.closed
+}
+
+// A carriage return ends a line too: progress meters write nothing else.
+func indexEOL(p []byte) int {
+	// Short steps keep a stream with only one of the two ends linear.
+	const step = 512
+	for at := 0; at < len(p); at += step {
+		part := p[at:min(at+step, len(p))]
+		i := bytes.IndexByte(part, '\n')
+		if i >= 0 {
+			part = part[:i]
+		}
+		if cr := bytes.IndexByte(part, '\r'); cr >= 0 {
+			return at + cr
+		}
+		if i >= 0 {
+			return at + i
+		}
+	}
+	return -1
+}
+
+func lastEOL(p []byte) int {
+	i := len(p) - 1
+	for i >= 0 && p[i] != '\n' && p[i] != '\r' {
+		i--
+	}
+	return i
+}
+
+// visible returns a line without terminal escapes, trailing space, and any
+// binary data that came before its text.
+func visible(raw []byte) string {
+	text := make([]byte, 0, len(raw))
+	binary := false
+	for len(raw) > 0 {
+		r, n := utf8.DecodeRune(raw)
+		switch {
+		case r == '\x1b':
+			n = escapeLen(raw)
+		case r == '\a':
+		case r == utf8.RuneError && n == 1, r != '\t' && unicode.IsControl(r):
+			binary = true
+		default:
+			if binary {
+				text, binary = text[:0], false
+			}
+			text = append(text, raw[:n]...)
+		}
+		raw = raw[n:]
+	}
+	return string(bytes.TrimRight(text, " \t"))
+}
+
+// escapeLen returns the length of the terminal escape that p starts with.
+func escapeLen(p []byte) int {
+	if len(p) < 3 {
+		return len(p)
+	}
+	switch p[1] {
+	case '[':
+		for i := 2; i < len(p); i++ {
+			if p[i] >= '@' && p[i] <= '~' {
+				return i + 1
+			}
+		}
+	case ']':
+		if i := bytes.IndexAny(p[2:], "\a\x1b"); i >= 0 {
+			return i + 2
+		}
+	case '(', ')':
+		return 3
+	case '\\', '=', '>', '7', '8':
+		return 2
+	}
+	return 1
+}
