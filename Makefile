@@ -1,0 +1,49 @@
+# docs/testing.md explains the test targets and their variables.
+
+GUEST  ?= bookworm
+GUESTS := bullseye bookworm trixie
+CROSS  := darwin/arm64 windows/amd64 linux/arm64
+
+.PHONY: build test test-race lint cross test-guest test-guest-all guest-image clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/memcap ./cmd/memcap
+
+# The black-box tests build memcap themselves, unseen by Go's cache of results.
+test:
+	CGO_ENABLED=0 go test -count=1 ./...
+
+test-race:
+	go test -race -count=1 ./...
+
+lint:
+	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt -w" $$unformatted; exit 1; }
+	CGO_ENABLED=0 go vet -tags guest ./...
+	CGO_ENABLED=0 golangci-lint run
+
+cross:
+	@set -e; for target in $(CROSS); do \
+		echo "build and vet $$target"; \
+		export CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/}; \
+		go build -o /dev/null ./cmd/memcap; \
+		go vet ./...; \
+	done
+
+# quoted passes a variable on as typed, so that a pattern may hold $ and |.
+quoted = '$(subst ','\'',$(value $(1)))'
+
+test-guest:
+	@CGO_ENABLED=0 go run ./integration/guest -guest $(GUEST) -as $(call quoted,WHO) -run $(call quoted,RUN) \
+		-bench $(call quoted,BENCH) -script $(call quoted,SCRIPT) -test-flags $(call quoted,TESTFLAGS) \
+		$(if $(TIMEOUT),-timeout $(TIMEOUT))
+
+test-guest-all:
+	@status=0; for guest in $(GUESTS); do $(MAKE) --no-print-directory test-guest GUEST=$$guest || status=1; done; exit $$status
+
+guest-image:
+	CGO_ENABLED=0 go run ./integration/guest -guest $(GUEST) -image
+
+clean:
+	rm -rf bin dist
+
+-include dist.mk

@@ -1,0 +1,61 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// kernelLine asks for cgroup v2, which systemd 247 may not pick by itself, and
+// turns off what is slow or misfires under emulation.
+const kernelLine = "root=/dev/nvme0n1 rootfstype=ext4 rootwait rw console=ttyS0 quiet panic=-1 " +
+	"systemd.unified_cgroup_hierarchy=1 mitigations=off nokaslr tsc=reliable no_timer_check " +
+	"cryptomgr.notests random.trust_cpu=on init_on_alloc=0 audit=0 apparmor=0"
+
+// boot runs the guest until it powers off, and copies the job's output to
+// stdout as it comes. Nothing that the guest writes reaches the image.
+func boot(ctx context.Context, img image, jobDisk, work string) (*transcript, error) {
+	spare, console := filepath.Join(work, "spare.img"), filepath.Join(work, "console")
+	if err := os.WriteFile(spare, nil, 0o600); err != nil {
+		return nil, err
+	}
+	if err := os.Truncate(spare, 1<<30); err != nil {
+		return nil, err
+	}
+	drive := func(file, options string) string {
+		return "format=raw,cache=unsafe," + options + ",file=" + strings.ReplaceAll(file, ",", ",,")
+	}
+	qemu := command(ctx, "qemu-system-x86_64",
+		"-accel", "tcg,thread=multi", "-cpu", "qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt", "-smp", "2", "-m", "2048",
+		"-nodefaults", "-display", "none", "-no-reboot", "-nic", "none",
+		"-kernel", img.kernel(), "-append", kernelLine,
+		"-drive", drive(img.disk(), "if=none,id=root,snapshot=on"), "-device", "nvme,drive=root,serial=root",
+		"-drive", drive(jobDisk, "if=virtio"),
+		"-drive", drive(spare, "if=virtio"),
+		"-serial", "file:"+console, "-serial", "stdio")
+	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	qemu.Stderr = os.Stderr
+	var out bytes.Buffer
+	qemu.Stdout = io.MultiWriter(os.Stdout, &out)
+	err := qemu.Run()
+
+	seen := parseTranscript(out.String())
+	if !seen.finished {
+		text, _ := os.ReadFile(console)
+		fmt.Fprintf(os.Stderr, "\nthe end of the guest's console:\n%s\n", text[max(0, len(text)-4000):])
+	}
+	if ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("qemu: %w", err)
+	}
+	return seen, nil
+}
