@@ -2,6 +2,7 @@ package pool
 
 import (
 	"fmt"
+	"os"
 	"path"
 	"strings"
 	"unicode"
@@ -96,13 +97,14 @@ func Places(dir string) []Place {
 }
 
 // programName reduces a command's first word to what is safe to store and show.
-// It stops at a space, in case a whole command line was given as one word.
+// A word with spaces that names no file may be a whole command line.
 func programName(word string) string {
-	if i := strings.Index(word, " -"); i > 0 {
-		word = word[:i]
+	if fields := strings.Fields(word); len(fields) > 1 {
+		if _, err := os.Stat(word); err != nil {
+			word, _, _ = strings.Cut(fields[0], "=")
+		}
 	}
-	word, _, _ = strings.Cut(path.Base(word), " ")
-	return printable(word, maxProgram)
+	return printable(path.Base(word), maxProgram)
 }
 
 // printable replaces all that a terminal would not show as text, and cuts the
