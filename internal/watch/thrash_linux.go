@@ -12,6 +12,8 @@ const (
 	thrashWindow = 500 * time.Millisecond
 	// thrashFor is how long a command must be stalled before it is ended.
 	thrashFor = 3 * time.Second
+	// diskRead is what a major fault is taken to cost where nothing measures it.
+	diskRead = 2 * time.Millisecond
 )
 
 // Thrash tells when a cgroup is stalled at its limit. The kernel kills only
@@ -35,9 +37,10 @@ type strain struct {
 	cache int64
 	// The counters only rise.
 	refaults, majorFaults int64
-	// waited is the time that tasks were held up by memory, or negative if the
-	// kernel does not track pressure. worked is their time in user mode.
-	waited, worked time.Duration
+	// pressure is time stalled on memory, and io on the disk. A refault counts
+	// as pressure only if the kernel had thought the page worth keeping.
+	pressure, io time.Duration
+	user, system time.Duration
 }
 
 // NewThrash returns a detector for the cgroup v2 directory with this memory.max.
@@ -77,15 +80,18 @@ func (t *Thrash) step(s strain) bool {
 }
 
 // thrashing judges the time between two readings. Streaming a file also fills
-// the cgroup, and reading it twice also refaults, but it leaves the cache most
-// of the limit, or at least does not stop on one major fault after another.
+// the cgroup and causes pressure, and reading it twice also refaults, but
+// readahead keeps it clear of major faults.
 func thrashing(a, b strain, limit int64) bool {
 	elapsed := b.at.Sub(a.at)
-	perSecond := func(n int64) float64 { return float64(n) / elapsed.Seconds() }
-	squeezed := b.cache < limit/4
-	rereading := perSecond(b.refaults-a.refaults) >= 100 && perSecond(b.majorFaults-a.majorFaults) >= 10
-	held := b.waited >= 0 && b.waited-a.waited >= elapsed/2
-	return squeezed && rereading && (held || b.worked-a.worked < elapsed/4)
+	often := func(n int64) bool { return float64(n) >= 10*elapsed.Seconds() }
+	if b.cache >= limit/4 || !often(b.refaults-a.refaults) || !often(b.majorFaults-a.majorFaults) {
+		return false
+	}
+	// On a slow disk the time goes in waiting, and on a fast one in the kernel.
+	pressure := b.pressure - a.pressure
+	lost := max(pressure, b.io-a.io) + b.system - a.system
+	return pressure >= elapsed/2 || lost >= elapsed/3 && lost >= 2*(b.user-a.user)
 }
 
 func (t *Thrash) read(now time.Time) strain {
@@ -106,15 +112,25 @@ func (t *Thrash) read(now time.Time) strain {
 		// Linux 5.9 split the counter. Swapping that was asked for is not judged.
 		refaults:    field("workingset_refault") + field("workingset_refault_file"),
 		majorFaults: field("pgmajfault"),
-		waited:      -1,
 	}
-	pressure, _ := cgroupfs.Read(t.dir, "memory.pressure")
-	if _, total, ok := bytes.Cut(pressure, []byte("total=")); ok {
-		micros, _ := proc.Number(total)
-		s.waited = time.Duration(micros) * time.Microsecond
+	var measured bool
+	if s.pressure, measured = t.stallTime("memory.pressure"); measured {
+		s.io, _ = t.stallTime("io.pressure")
+	} else {
+		s.io = time.Duration(s.majorFaults) * diskRead
 	}
 	cpu, _ := cgroupfs.Read(t.dir, "cpu.stat")
-	micros, _ := cgroupfs.Field(cpu, "user_usec")
-	s.worked = time.Duration(micros) * time.Microsecond
+	user, _ := cgroupfs.Field(cpu, "user_usec")
+	system, _ := cgroupfs.Field(cpu, "system_usec")
+	s.user, s.system = time.Duration(user)*time.Microsecond, time.Duration(system)*time.Microsecond
 	return s
+}
+
+// stallTime reads how long some task has been stalled. Kernels can be built or
+// booted without these files.
+func (t *Thrash) stallTime(file string) (time.Duration, bool) {
+	data, _ := cgroupfs.Read(t.dir, file)
+	_, total, ok := bytes.Cut(data, []byte("total="))
+	micros, _ := proc.Number(total)
+	return time.Duration(micros) * time.Microsecond, ok
 }
