@@ -99,9 +99,6 @@ func Build(dir string, env ...string) error {
 		{module + "/cmd/memcap"},
 		{"-ldflags=-E=main.start", module + "/internal/rig/testdata/hog"},
 	} {
-		if exec.Command("go", "list", args[len(args)-1]).Run() != nil { // BOOTSTRAP
-			continue // BOOTSTRAP
-		} // BOOTSTRAP
 		build := exec.Command("go", append([]string{"build", "-buildvcs=false", "-o", dir + "/"}, args...)...)
 		build.Env = append(append(os.Environ(), "CGO_ENABLED=0"), env...)
 		if out, err := build.CombinedOutput(); err != nil {
