@@ -110,3 +110,10 @@ func unescape(s string) string {
 	}
 	return strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace(s)
 }
+
+// At returns the place of another directory in the same mount.
+func (p Place) At(dir string) Place {
+	root := strings.TrimSuffix(p.Path, strings.TrimPrefix(p.Dir, p.Mount))
+	p.Dir, p.Path = dir, path.Join("/", root, strings.TrimPrefix(dir, p.Mount))
+	return p
+}

@@ -1,0 +1,182 @@
+package keeper
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/memcap/memcap/internal/gate"
+)
+
+const (
+	// maxFiles is the most descriptors that the kernel passes in one message.
+	maxFiles = 253
+	// startDeadline covers the gate's own, and a loaded machine.
+	startDeadline = 150 * time.Second
+	sendDeadline  = 30 * time.Second
+	exitDeadline  = 10 * time.Second
+)
+
+// ErrLost means that the keeper ended while it was needed.
+var ErrLost = errors.New("memcap's keeper process ended unexpectedly")
+
+// Handle is the caller's end of a keeper. Closing it ends the command's tree.
+type Handle struct {
+	PID   int
+	group int
+
+	mu     sync.Mutex // one message at a time, and none after Close
+	conn   socket
+	closed bool
+}
+
+// Spawn starts a keeper from the named binary, or else from this program.
+func Spawn(binary string) (*Handle, error) {
+	if binary == "" {
+		binary = "/proc/self/exe"
+	}
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("make a socket: %w", err)
+	}
+	defer func() { _ = unix.Close(pair[1]) }()
+	h := &Handle{conn: socket(pair[0]), group: unix.Getpgrp()}
+	timeout := unix.NsecToTimeval(int64(sendDeadline))
+	_ = unix.SetsockoptTimeval(pair[0], unix.SOL_SOCKET, unix.SO_SNDTIMEO, &timeout)
+
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GOMAXPROCS=") })
+	// The socket is its stdin, which leaves every inherited descriptor in its
+	// place. The runtime opens the null device for the closed outputs.
+	closed := ^uintptr(0)
+	h.PID, err = syscall.ForkExec(binary, []string{processName, protocol}, &syscall.ProcAttr{
+		Env:   append(env, "GOMAXPROCS=1"),
+		Files: []uintptr{uintptr(pair[1]), closed, closed},
+		// A group whose leader is outside our pid namespace can't be rejoined.
+		Sys: &syscall.SysProcAttr{Setpgid: h.group != 0},
+	})
+	if err != nil {
+		_ = unix.Close(pair[0])
+		return nil, fmt.Errorf("start %s: %w", binary, err)
+	}
+	return h, nil
+}
+
+// Socket returns the descriptor that no other process may hold on to.
+func (h *Handle) Socket() int { return int(h.conn) }
+
+func (h *Handle) send(o *order, fds ...int) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.closed {
+		return os.ErrProcessDone
+	}
+	return h.conn.send(o, fds...)
+}
+
+// Claim makes the keeper remove a cgroup when it ends. Claim it before making
+// it, and no death of the caller can leave it behind.
+func (h *Handle) Claim(dir string) error {
+	return h.send(&order{Kind: orderClaim, Plan: Plan{Cgroup: dir}})
+}
+
+// Start runs the plan and returns the command's pid. files become descriptors
+// 0 and up, but for negative ones; pool holds the reservation, if not negative.
+// After a *gate.Error the command has certainly not run.
+func (h *Handle) Start(plan *Plan, files []int, pool int) (int, error) {
+	o := &order{Kind: orderStart, Plan: *plan, Group: h.group}
+	var fds []int
+	for i, fd := range append([]int{pool}, files...) {
+		if fd >= 0 {
+			fds, o.Targets = append(fds, fd), append(o.Targets, poolTarget+i)
+		}
+	}
+	if len(fds) > maxFiles {
+		return 0, fmt.Errorf("%d descriptors are too many to pass on; the limit is %d", len(fds), maxFiles)
+	}
+	switch err := h.send(o, fds...); {
+	case errors.Is(err, unix.E2BIG):
+		return 0, &gate.Error{Step: gate.StepExec, Errno: unix.E2BIG}
+	case errors.Is(err, unix.EPIPE), errors.Is(err, unix.ECONNRESET):
+		return 0, ErrLost
+	case err != nil:
+		return 0, fmt.Errorf("reach the keeper: %w", err)
+	}
+	if !h.conn.readable(startDeadline) {
+		return 0, fmt.Errorf("start the keeper: %w", errSilent)
+	}
+	note, err := h.Next()
+	switch {
+	case err != nil:
+		return 0, err
+	case note.Kind == noteStarted:
+		return note.PID, nil
+	case note.Errno != 0:
+		return 0, &gate.Error{Step: note.Step, Errno: note.Errno}
+	}
+	return 0, errors.New(note.Error)
+}
+
+// Next waits for the next note, for as long as the command runs.
+func (h *Handle) Next() (*Note, error) {
+	note := new(Note)
+	if _, err := h.conn.receive(note); err != nil {
+		return nil, ErrLost
+	}
+	return note, nil
+}
+
+// Signal sends sig to the command, or to the process group that it is in.
+func (h *Handle) Signal(sig syscall.Signal, group bool) error {
+	return h.send(&order{Kind: orderSignal, Signal: sig, ToGroup: group})
+}
+
+// Cancel ends the tree as a timeout would.
+func (h *Handle) Cancel() { _ = h.send(&order{Kind: orderCancel}) }
+
+// Sync asks for a Synced note, which follows every incident so far.
+func (h *Handle) Sync() error { return h.send(&order{Kind: orderSync}) }
+
+// Resumed answers a Stopped note. Until then the keeper sends the caller
+// SIGCONT whenever the command is not stopped.
+func (h *Handle) Resumed() { _ = h.send(&order{Kind: orderResumed}) }
+
+// Detach leaves a lingering keeper to look after the background processes, and
+// to copy their output from each pair's first descriptor to its second.
+func (h *Handle) Detach(pairs []int) {
+	_ = h.send(&order{Kind: orderDetach}, pairs...) // it may have ended, with them
+	h.hangUp()
+	go h.reap()
+}
+
+// Close waits for the keeper to end whatever is left, and to exit.
+func (h *Handle) Close() {
+	_ = unix.Shutdown(int(h.conn), unix.SHUT_WR)
+	// Its end of the socket closes when it exits, and until then it owns its pid.
+	for {
+		if !h.conn.readable(exitDeadline) {
+			_ = unix.Kill(h.PID, unix.SIGKILL)
+			break
+		}
+		if _, err := h.Next(); err != nil {
+			break
+		}
+	}
+	h.hangUp()
+	h.reap()
+}
+
+func (h *Handle) hangUp() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.closed = true
+	_ = unix.Close(int(h.conn))
+}
+
+func (h *Handle) reap() { gate.Reap(h.PID) }
