@@ -1,0 +1,6 @@
+//go:build !linux
+
+package foreground
+
+// PassInterrupt does nothing here.
+func PassInterrupt() {}
