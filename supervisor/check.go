@@ -1,0 +1,102 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/memcap/memcap/internal/pool"
+	"github.com/memcap/memcap/internal/size"
+)
+
+// maxSize keeps sums of limits from overflowing.
+const maxSize = 1 << 62
+
+// check refuses a Cmd that can't mean what was intended.
+func (c *Cmd) check() error {
+	l := &c.Limits
+	hasNUL := func(s string) bool { return strings.IndexByte(s, 0) >= 0 }
+	switch {
+	case len(c.Args) == 0:
+		return errors.New("no command; name a program to run")
+	case slices.ContainsFunc(c.Args, hasNUL) || slices.ContainsFunc(c.Env, hasNUL) || hasNUL(c.Dir):
+		return errors.New("an argument, a variable or the directory holds a NUL byte; pass such data on stdin")
+	case l.Memory != 0 && (l.Memory < size.Min || l.Memory > maxSize):
+		return fmt.Errorf("a ceiling of %d bytes is out of range; give at least 4 MiB, in bytes, or zero for none", l.Memory)
+	case min(l.MemoryHigh, l.Tasks, int64(l.CPUQuota), l.CPUWeight, int64(c.Timeout), int64(c.MaxOutput)) < 0:
+		return errors.New("a limit, Timeout or MaxOutput is negative; use zero for none")
+	case min(l.Swap, l.AddressSpace, l.AddressSpaceHard) < Unlimited || max(l.Swap, l.MemoryHigh, l.Tasks) > maxSize:
+		return errors.New("a limit is out of range; use Unlimited to lift it")
+	case l.AddressSpaceHard > 0 && l.AddressSpace > l.AddressSpaceHard:
+		return errors.New("the soft address-space limit is above the hard one; give SOFT:HARD in that order")
+	case l.CPUWeight > 10000:
+		return fmt.Errorf("CPUWeight %d is out of range; give 1 to 10000", l.CPUWeight)
+	case !slices.Contains([]Backend{Auto, Cgroup, Systemd, Rlimit, Watch, None}, c.Backend):
+		return fmt.Errorf("unknown backend %q; use cgroup, systemd, rlimit, watch or none", c.Backend)
+	case !slices.Contains([]Backend{Auto, Rlimit, Watch, None, Fail}, c.Fallback):
+		return fmt.Errorf("unknown fallback %q; use rlimit, watch, none or fail", c.Fallback)
+	case !slices.Contains([]OOMPolicy{"", KillTree, KillProcess, KillAndStop}, c.OnOOM):
+		return fmt.Errorf("unknown OOM policy %q; use tree, process or stop", c.OnOOM)
+	case !slices.Contains([]string{"", "user", "system"}, c.Unit.Manager):
+		return fmt.Errorf("unknown manager %q; use user or system", c.Unit.Manager)
+	case !validUnitName(c.Unit.Name) || !validUnitName(c.Unit.Slice):
+		return fmt.Errorf("%q is no name for a unit; use up to 240 letters, digits and :_.-\\", c.Unit.Name+c.Unit.Slice)
+	case c.Pool != "" && c.Unit.Slice != "":
+		return errors.New("a pool has a slice of its own; give either the pool or the slice")
+	}
+	if c.Dir != "" {
+		if info, err := os.Stat(c.Dir); err != nil || !info.IsDir() {
+			return fmt.Errorf("%q is not a directory that can be entered; give an existing working directory", c.Dir)
+		}
+	}
+	return nil
+}
+
+func validUnitName(name string) bool {
+	return len(name) <= 240 && !strings.ContainsFunc(name, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune(`:_.-\`, r)
+	})
+}
+
+// programError is a program that could not be found or executed.
+type programError struct {
+	name   string
+	err    error
+	detail string
+}
+
+func (e *programError) Error() string { return fmt.Sprintf("can't run %q: %s", e.name, e.detail) }
+func (e *programError) Unwrap() error { return e.err }
+
+func newProgramError(name string, err error) error {
+	detail := err.Error()
+	switch {
+	case errors.Is(err, exec.ErrNotFound) && strings.ContainsAny(name, " |;"):
+		detail = "command not found; use -c for a shell line"
+	case errors.Is(err, exec.ErrNotFound):
+		detail = "command not found; check the name and PATH"
+	case errors.Is(err, fs.ErrNotExist):
+		detail = "the file, or the interpreter that it names, does not exist; check the path"
+	case errors.Is(err, fs.ErrPermission):
+		detail = "not an executable file; check its mode (chmod +x) and that it is no directory"
+	}
+	return &programError{name, err, detail}
+}
+
+// exitStatus is that of a run whose command did not start.
+func exitStatus(err error) int {
+	_, ofProgram := errors.AsType[*programError](err)
+	switch {
+	case ofProgram && (errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist)):
+		return ExitNotFound
+	case ofProgram:
+		return ExitNotExecutable
+	case errors.Is(err, pool.ErrQueueTimeout):
+		return ExitQueueTimeout
+	}
+	return ExitFailure
+}

@@ -1,0 +1,5 @@
+package supervisor
+
+import "syscall"
+
+func signalName(sig syscall.Signal) string { return sig.String() }
