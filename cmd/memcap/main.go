@@ -12,9 +12,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/memcap/memcap/internal/spelling"
+	"github.com/memcap/memcap/internal/startsig"
+	"github.com/memcap/memcap/supervisor"
 )
 
 func main() {
+	startsig.Restore()
 	os.Exit(statusOf(dispatch(os.Args[1:])))
 }
 
@@ -27,13 +30,13 @@ func statusOf(err error) int {
 		return int(status)
 	}
 	say(err.Error())
-	return 125
+	return supervisor.ExitFailure
 }
 
 func dispatch(args []string) error {
 	if len(args) == 0 {
 		_, _ = os.Stderr.WriteString(overview())
-		return exitStatus(125)
+		return exitStatus(supervisor.ExitFailure)
 	}
 	c, args, err := findCommand(args)
 	if err != nil {
@@ -89,16 +92,19 @@ func findCommand(args []string) (*command, []string, error) {
 
 func isHelpFlag(arg string) bool { return arg == "--help" || arg == "-h" }
 
-// say writes one message of memcap's own to stderr. Messages quote what users
-// typed, so control characters are kept from the terminal here.
-func say(message string) {
+// say writes one message of memcap's own to stderr.
+func say(message string) { _, _ = os.Stderr.WriteString(ownLine(message)) }
+
+// ownLine marks a message as memcap's. Messages quote what users typed, so
+// control characters are kept from the terminal here.
+func ownLine(message string) string {
 	message = strings.Map(func(r rune) rune {
 		if r != '\n' && unicode.IsControl(r) {
 			return unicode.ReplacementChar
 		}
 		return r
 	}, message)
-	_, _ = os.Stderr.WriteString("memcap: " + strings.TrimPrefix(message, "memcap: ") + "\n")
+	return "memcap: " + strings.TrimPrefix(message, "memcap: ") + "\n"
 }
 
 // show writes text to stdout.

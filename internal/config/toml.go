@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	// The decoder proper tells no line numbers for values that parse.
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -81,12 +82,31 @@ func clean(data []byte) []byte {
 	// A comment saved in a legacy code page is no UTF-8, which TOML refuses.
 	lines := bytes.Split(data, []byte("\n"))
 	for i, line := range lines {
-		if line = bytes.TrimSpace(line); bytes.HasPrefix(line, []byte("#")) {
-			line = bytes.ToValidUTF8(line, nil)
+		line = bytes.TrimSpace(line)
+		if at := commentStart(line); !utf8.Valid(line[at:]) {
+			line = line[:at]
 		}
 		lines[i] = line
 	}
 	return bytes.Join(lines, []byte("\n"))
+}
+
+// commentStart returns the index of the first # outside quotes, or len(line).
+func commentStart(line []byte) int {
+	var quote byte
+	for i := 0; i < len(line); i++ {
+		switch c := line[i]; {
+		case quote == 0 && c == '#':
+			return i
+		case quote == 0 && (c == '"' || c == '\''):
+			quote = c
+		case quote == '"' && c == '\\':
+			i++
+		case c == quote:
+			quote = 0
+		}
+	}
+	return len(line)
 }
 
 // entry is one key and value of a TOML document.

@@ -1,10 +1,20 @@
 package config
 
-import "golang.org/x/sys/unix"
+import (
+	"errors"
 
-// Total returns the memory that a percentage is taken of.
+	"github.com/memcap/memcap/internal/enclosing"
+)
+
+// Total returns the memory that a percentage is taken of: the smaller of RAM
+// and the enclosing limit.
 func Total() (int64, error) {
-	var info unix.Sysinfo_t
-	err := unix.Sysinfo(&info)
-	return int64(info.Totalram) * int64(info.Unit), err
+	ram := enclosing.RAM()
+	if ram == 0 {
+		return 0, errors.New("the size of RAM can't be read")
+	}
+	if limit := enclosing.Find().Limit; limit > 0 {
+		return min(ram, limit), nil
+	}
+	return ram, nil
 }
