@@ -81,8 +81,10 @@ func (c Cgroup) Room() (int64, bool) {
 	return max(room, 0), true
 }
 
-// unreclaimable returns the use of a cgroup, less the caches that the kernel
-// would drop before it killed anything.
+// Unreclaimable returns the use of a cgroup v2 directory, less the caches that
+// the kernel would drop before it killed anything.
+func Unreclaimable(dir string) (int64, bool) { return unreclaimable(dir, false) }
+
 func unreclaimable(dir string, v1 bool) (int64, bool) {
 	stat, err := cgroupfs.Read(dir, "memory.stat")
 	if err != nil {
