@@ -46,7 +46,7 @@ func adviseOn(command []string) advice {
 		}
 	}
 	if args := runs(words, "argocd"); slices.Contains(args, "app") && slices.Contains(args, "list") {
-		a.clientSide = "argocd app list loads every application before it filters" + sameUncapped + "-l filters on the server."
+		a.clientSide = "argocd app list filters client-side, after loading every application" + sameUncapped + "-l filters on the server."
 	}
 	for _, program := range [...]string{"kubectl", "oc"} {
 		switch args := runs(words, program); {
@@ -59,48 +59,4 @@ func adviseOn(command []string) advice {
 		}
 	}
 	return a
-}
-
-// shellWords splits a command, and any shell line in it, into rough words with
-// "|" and ";" as words of their own. A wrong split costs only fitter advice.
-func shellWords(command []string) []string {
-	line := strings.NewReplacer("||", " ; ", "|", " | ", "&&", " ; ", ";", " ; ", "\n", " ; ", "$(", " ; ", "`", " ; ",
-		"(", " ", ")", " ", `"`, "", "'", "").Replace(strings.Join(command, " "))
-	return strings.Fields(line)
-}
-
-// runs returns the words from the first use of a program on, or nil.
-func runs(words []string, program string) []string {
-	for i, w := range words {
-		if w[strings.LastIndexByte(w, '/')+1:] == program {
-			return words[i:]
-		}
-	}
-	return nil
-}
-
-// formatsLocally reports whether kubectl is given an output format for which it
-// fetches whole objects and then prints little.
-func formatsLocally(args []string) bool {
-	for i, arg := range args {
-		format, ok := strings.CutPrefix(arg, "--output")
-		if !ok {
-			format, ok = strings.CutPrefix(arg, "-o")
-		}
-		if ok && format == "" && i+1 < len(args) {
-			format = args[i+1]
-		}
-		format, _, _ = strings.Cut(strings.TrimPrefix(format, "="), "=")
-		if ok && (format == "name" || strings.HasPrefix(format, "jsonpath") ||
-			strings.HasPrefix(format, "custom-columns") || strings.HasPrefix(format, "go-template")) {
-			return true
-		}
-	}
-	return false
-}
-
-func pipesToFilter(args []string) bool {
-	pipe := slices.Index(args, "|")
-	return pipe >= 0 && slices.ContainsFunc([]string{"grep", "egrep", "rg", "jq", "yq", "awk", "sed", "head", "tail", "wc"},
-		func(filter string) bool { return runs(args[pipe:], filter) != nil })
 }

@@ -18,17 +18,22 @@ var dumpFormats = [...]dumpFormat{
 	{
 		name:   "goroutine dump",
 		starts: []string{"goroutine % *[*]:", "runtime stack:"},
-		body: []string{"", "\t*.go:%*", "\t*.s:%*", "\t*:% +0x*", "\t*:% fp=0x*", "*.*(*0x*)", "*.*(...)", "*.*()", "panic(*)", "created by *",
+		body: []string{"", "\t*.go:%*", "\t*.s:%*", "\t*:% +0x*", "\t*:% fp=0x*", "*.*(*0x*)", "*.*({*})", "*.*(...)", "*.*()", "panic(*)", "created by *",
 			"...*frames elided...", "\tgoroutine running on other thread*", "-----",
 			"r* 0x*", "cs  * 0x*", "fs  * 0x*", "gs  * 0x*", "lr  * 0x*", "sp  * 0x*", "pc  * 0x*", "fault * 0x*"},
-		telling:   []string{"*.*(*)"},
-		noise:     []string{"runtime.*", "internal/*", "\t*"},
-		keepFirst: 3,
+		telling:   []string{"*.*(*)", "\t*.go:%*"},
+		noise:     []string{"runtime.*", "internal/*", "created by *", "\t*runtime/*", "\tinternal/*", "\t*/src/internal/*"},
+		keepFirst: 4,
 	},
 	{
 		name:   "V8 crash report",
 		starts: []string{"<--- Last few GCs --->", "<--- JS stacktrace --->", "----- Native stack trace -----", " 1: 0x*"},
 		body:   []string{"", "[%:0x*", "%: 0x*", " %: 0x*"},
+	},
+	{
+		name:   "Ruby crash report",
+		starts: []string{"-- Control frame information -*"},
+		body:   []string{"", "-- *", "c:% p:*", "*(*) [0x*]", "* Process memory map:", "*-* r*p *:* %*", "*-* r--s *", "*-* ---p *", "*-* --xp *"},
 	},
 	{
 		name:      "JVM crash report",
@@ -38,6 +43,11 @@ var dumpFormats = [...]dumpFormat{
 		keepFirst: 4,
 	},
 	{
+		name:   "heap table",
+		starts: []string{" *Immobile Object Counts"},
+		body:   []string{" Gen *", "  %  *", "Tot  *", "GC control variables:", "   *GC-* = *"},
+	},
+	{
 		name:     "traceback",
 		starts:   []string{"  File \"*\", line %*"},
 		body:     []string{"    *", "  [Previous line repeated *"},
@@ -45,8 +55,8 @@ var dumpFormats = [...]dumpFormat{
 	},
 	{
 		name:      "backtrace",
-		starts:    []string{"\tat *", "    at *:%*", "\tfrom *:%*", "    #% 0x*", "#%  0x*", "#% 0x*", "   0: *"},
-		body:      []string{"    at *", "\t... % *", "   %: *", "  %: *", " %: *", "             at *"},
+		starts:    []string{"\tat *", "    at *:%*", "\tfrom *:%*", "    #% 0x*", "#%  0x*", "#% 0x*", "   0: *", "0: (*"},
+		body:      []string{"    at *", "\t... % *", "%: (*", "%: *(*)", "   %: *", "  %: *", " %: *", "             at *"},
 		telling:   []string{"*"},
 		keepFirst: 3,
 	},
@@ -65,7 +75,7 @@ func dumpStartedBy(line []byte) *dumpFormat {
 }
 
 // dumpInitials are the bytes that a dump can start with.
-const dumpInitials = "gr<-# \t"
+const dumpInitials = "gr<-#0 \t"
 
 func (d *dumpFormat) holds(line []byte) bool {
 	return likeAny(d.body, line) || likeAny(d.starts, line)

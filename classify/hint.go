@@ -3,9 +3,10 @@ package classify
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/memcap/memcap/internal/size"
 )
 
 // maxHint is the most bytes, and so the most characters, in a hint.
@@ -22,8 +23,7 @@ func spare(text string) sentence { return sentence{text, true} }
 
 func (j *judgement) hint() string {
 	if j.Verdict == Timeout {
-		return "[TIMEOUT] The command was ended at its time limit, so its output may be incomplete. " +
-			"Retry with less work, or with a longer --timeout."
+		return j.timeoutHint()
 	}
 	if j.Verdict != OOM {
 		return ""
@@ -64,31 +64,42 @@ func (j *judgement) compose(parts []sentence) string {
 	}
 }
 
+func (j *judgement) timeoutHint() string {
+	text := "[TIMEOUT] The command was ended at its time limit, so its output may be incomplete. " +
+		"Retry with less work, or with a longer --timeout."
+	if j.addressSpaceFull() {
+		// Node waits for ever for threads that it could not start.
+		text += " It had also filled its " + sizeWord(j.facts.AddressSpace) + "address space, which makes some programs hang: try --fallback watch."
+	}
+	return text
+}
+
 func (j *judgement) limitHint() []sentence {
 	f := &j.facts
 	limit, setting := f.Limit, j.setting()
 	byRlimit := j.refusal && f.AddressSpace > 0
 	if byRlimit && f.AddressSpace != f.Limit {
-		limit, setting = f.AddressSpace, j.addressSpaceSetting()
+		limit, setting = f.AddressSpace, "the address-space limit (--address-space or ulimit -v)"
 	}
 	what := "ran out of memory at"
 	switch {
 	case j.Cause == CauseThrashing:
 		what = "stalled, re-reading its own pages, at"
-	case j.Confidence == Likely && !j.refusal:
+	case j.refusal:
+		what = "ran out of memory: an allocation was refused under"
+	case j.Confidence == Likely:
 		what = "was killed, probably at"
 	}
 	var reserves string
-	if byRlimit && f.Peak < limit/2 {
-		reserves = "This limit also counts reserved address space, so Go, Node and JVM programs hit it early: " +
-			"for those use --fallback watch."
+	if byRlimit && f.Peak < limit/2 && f.AddressSpace == f.Limit {
+		reserves = "This limit counts reserved address space too; --fallback watch counts only memory in use."
 	}
 	advice := adviseOn(f.Command)
 	return []sentence{
 		must(fmt.Sprintf("The command %s its %smemory limit%s.", what, sizeWord(limit), j.usage())),
 		must("This is a designed safety limit, not a bug."),
 		must(advice.narrow),
-		must(advice.clientSide),
+		spare(advice.clientSide),
 		must(reserves),
 		must("Only if that fails, raise " + setting + ", and the container's limit with it."),
 	}
@@ -119,7 +130,7 @@ func (j *judgement) runtimeHint() []sentence {
 	}
 	ours := ""
 	if j.facts.Limit > 0 {
-		ours = ", not the " + formatSize(j.facts.Limit) + " ceiling around it"
+		ours = ", not the " + size.Format(j.facts.Limit) + " ceiling around it"
 	}
 	return []sentence{
 		must("The program ran into " + own + ours + j.usage() + "."),
@@ -192,8 +203,11 @@ func (j *judgement) outerHint() []sentence {
 func (j *judgement) usage() string {
 	f := &j.facts
 	var parts []string
-	if f.Peak > 0 {
-		parts = append(parts, "peak "+formatSize(f.Peak))
+	switch {
+	case f.Peak > 0 && j.refusal && !near(f.Peak, f.Limit):
+		parts = append(parts, "peak "+measured(f.Peak)+" before the request")
+	case f.Peak > 0:
+		parts = append(parts, "peak "+measured(f.Peak))
 	}
 	var top *Process
 	for i := range f.Victims {
@@ -205,7 +219,11 @@ func (j *judgement) usage() string {
 		top = f.Largest
 	}
 	if top != nil && top.Name != "" {
-		parts = append(parts, strings.TrimSpace("largest process "+printable(top.Name, 24)+" "+sizeWord(top.Bytes)))
+		process := "largest process " + printable(top.Name, 24)
+		if top.Bytes > 0 && measured(top.Bytes) != measured(f.Peak) {
+			process += " " + measured(top.Bytes)
+		}
+		parts = append(parts, process)
 	}
 	if len(parts) == 0 {
 		return ""
@@ -229,32 +247,16 @@ func (j *judgement) setting() string {
 	return source
 }
 
-func (j *judgement) addressSpaceSetting() string {
-	return "the address-space limit (--address-space or ulimit -v)"
-}
-
 // sizeWord is a size and a space, or nothing if the size is unknown.
 func sizeWord(n int64) string {
 	if n <= 0 {
 		return ""
 	}
-	return formatSize(n) + " "
+	return size.Format(n) + " "
 }
 
-// formatSize writes a size as --memory takes it.
-func formatSize(n int64) string {
-	value, unit := float64(n)/1024, 0
-	const units = "KMGTPE"
-	// 1500M stays as it was typed; 2048M is 2G.
-	for value >= 10000 || value >= 1024 && int64(value)%512 == 0 {
-		value, unit = value/1024, unit+1
-	}
-	digits := 0
-	if value < 100 {
-		digits = 1
-	}
-	return strings.TrimSuffix(strconv.FormatFloat(value, 'f', digits, 64), ".0") + units[unit:unit+1]
-}
+// measured rounds a size that nobody typed.
+func measured(n int64) string { return size.Format(n | 1) }
 
 // printable makes foreign text safe for a terminal and at most limit bytes long.
 func printable(text string, limit int) string {

@@ -1,6 +1,10 @@
 package classify
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/memcap/memcap/internal/size"
+)
 
 // Signals have their Linux numbers, wherever the judging is done.
 const (
@@ -146,7 +150,7 @@ func (j *judgement) byCrash() bool {
 		return false
 	}
 	j.note("address space", "signal %d with %s of %s mapped",
-		j.signal, formatSize(j.facts.PeakAddressSpace), formatSize(j.facts.AddressSpace))
+		j.signal, size.Format(j.facts.PeakAddressSpace), size.Format(j.facts.AddressSpace))
 	j.refusal = true
 	return j.oom(CauseLimit, Likely)
 }
@@ -157,7 +161,7 @@ func (j *judgement) warn() {
 	if f.AddressSpace <= 0 {
 		return
 	}
-	limit := "the " + formatSize(f.AddressSpace) + " address-space limit (RLIMIT_AS)"
+	limit := "the " + size.Format(f.AddressSpace) + " address-space limit (RLIMIT_AS)"
 	switch {
 	case j.crashed():
 		j.Warnings = append(j.Warnings, "the command crashed under "+limit+

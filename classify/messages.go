@@ -1,5 +1,7 @@
 package classify
 
+import "strings"
+
 // How many bytes of output may follow a line that is less than a signature. A
 // program that goes on for longer did not die of it.
 const (
@@ -14,13 +16,17 @@ type message struct{ source, text string }
 // how the command ended.
 func (j *judgement) readMessages() {
 	f := &j.facts
-	if f.Stdout != f.Stderr && j.failed() && j.signal != sigPIPE {
-		j.admit("stdout", f.Stdout.finished())
-	}
-	if f.Stdout == f.Stderr {
-		j.admit("output", f.Stderr.finished())
-	} else {
+	switch {
+	case f.Stdout != f.Stderr:
+		if j.failed() && j.signal != sigPIPE {
+			j.admit("stdout", f.Stdout.finished())
+		}
 		j.admit("stderr", f.Stderr.finished())
+	case j.signal == sigPIPE:
+	case !j.failed() && onlyPrints(f.Command) && !j.addressSpaceFull() && !f.Stderr.finished().namesItself(f.Command):
+		// With the streams merged, a log that holds a crash looks like one.
+	default:
+		j.admit("output", f.Stderr.finished())
 	}
 }
 
@@ -35,6 +41,13 @@ func (j *judgement) admit(source string, s *Scanner) {
 			j.messages[k] = message{source, m.text}
 		}
 	}
+}
+
+// namesItself reports whether a refusal starts with the name of one of the
+// command's programs, as in "grep: memory exhausted".
+func (s *Scanner) namesItself(command []string) bool {
+	name, _, ok := strings.Cut(s.matches[refused].text, ": ")
+	return ok && runs(shellWords(command), name) != nil
 }
 
 func (j *judgement) said(k kind) bool { return j.messages[k].text != "" }
@@ -57,7 +70,7 @@ func (j *judgement) byText() bool {
 		k, cause = reserved, CauseAddressSpace
 	case j.said(reserved):
 		k, cause = reserved, j.refuser()
-	case j.said(heapLimit) && near(f.Peak, f.Limit):
+	case j.said(heapLimit) && (near(f.Peak, f.Limit) || j.v8Starved()):
 		k, cause = heapLimit, CauseLimit
 	case j.said(heapLimit):
 		k, cause = heapLimit, CauseRuntime
@@ -73,6 +86,15 @@ func (j *judgement) byText() bool {
 	j.quote(j.messages[k])
 	j.refusal = true
 	return j.oom(cause, Likely)
+}
+
+// v8Starved reports whether V8 blames its heap limit for what RLIMIT_AS did, as
+// it does when a collection cannot map a page. It maps 700 MiB before any work.
+func (j *judgement) v8Starved() bool {
+	f := &j.facts
+	return strings.Contains(j.messages[heapLimit].text, "JavaScript heap") &&
+		(j.addressSpaceFull() || f.AddressSpace > 0 && f.AddressSpace <= 1<<30) &&
+		!strings.Contains(strings.ReplaceAll(strings.Join(f.Command, " "), "_", "-"), "-max-old-space-size")
 }
 
 // refuser says whose limit refused an allocation. A cgroup or the watch kills

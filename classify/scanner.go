@@ -59,7 +59,7 @@ func (s *Scanner) Write(p []byte) (int, error) {
 		if hit < 0 {
 			break
 		}
-		// A trigger may take in the line's end, but never its start.
+		// The hit may be the line end before its line, but never the one after.
 		hit += at
 		end := hit + 1 + indexEOL(p[hit+1:])
 		line := p[max(at, end-maxLine):end]
@@ -114,11 +114,11 @@ func (s *Scanner) examine(raw []byte, end int64) {
 		return
 	}
 	// Whichever way a line came here, the same test admits it.
-	var buf [maxLine + 1]byte
-	if sharedPrefilter().index(append(append(buf[:0], raw...), '\n')) < 0 {
+	buf := [maxLine + 2]byte{'\n'}
+	if sharedPrefilter().index(append(append(buf[:1], raw...), '\n')) < 0 {
 		return
 	}
-	line := visible(raw)
+	line := afterProgress(visible(raw))
 	if strings.HasPrefix(line, pythonChain) {
 		s.last.chained = end-s.last.end <= int64(len(raw))+8
 		return
@@ -202,6 +202,17 @@ func visible(raw []byte) string {
 		raw = raw[n:]
 	}
 	return string(bytes.TrimRight(text, " \t"))
+}
+
+// afterProgress drops a row of dots, or the like, that a message ran on from.
+func afterProgress(line string) string {
+	if line == "" || line[0] == ' ' || line[0] == '\t' {
+		return line
+	}
+	if rest := strings.TrimLeft(line, line[:1]); len(line)-len(rest) >= 5 {
+		return rest
+	}
+	return line
 }
 
 // escapeLen returns the length of the terminal escape that p starts with.

@@ -20,6 +20,8 @@ const (
 	// startingUp proves nothing alone. It places a failure before main.
 	startingUp
 	kinds
+	// harmless: printed on the way to another message, or to recovery.
+	harmless
 )
 
 // A standing is how surely a line is a program's report of its own failure.
@@ -49,50 +51,113 @@ type signature struct {
 // The first signature that matches a line applies.
 var signatures = [...]signature{
 	{"go", "fatal error: failed to reserve page summary memory", reserved, false},
+	{"go", "runtime: out of memory: cannot allocate %-byte block (0 in use)", reserved, false},
 	{"go", "runtime: out of memory: cannot allocate %-byte block (% in use)", refused, false},
-	{"go", "fatal error: out of memory*", refused, true},
+	{"go", "fatal error: out of memory", refused, true},
+	{"go", "fatal error: out of memory allocating *", refused, false},
 	{"go", "fatal error: runtime: out of memory", refused, false},
 	{"go", "fatal error: runtime: cannot allocate memory", refused, false},
-	{"go", "runtime/cgo: pthread_create failed: Resource temporarily unavailable", unmapped, false},
+	{"go", "runtime: failed to create new OS thread (have % already; errno=%)", unmapped, false},
 	{"go", "runtime.schedinit()", startingUp, true},
-	{"v8", "# Fatal process * Failed to reserve virtual memory*", reserved, false},
+
+	{"v8", "# Fatal * Failed to reserve virtual memory*", reserved, false},
+	{"v8", "# Fatal *out of memory*", refused, false},
+	{"v8", "# Fatal *OOM in *allocation*", refused, false},
 	{"v8", "FATAL ERROR: *heap limit Allocation failed - JavaScript heap out of memory", heapLimit, false},
 	{"v8", "FATAL ERROR: *Allocation failed - * out of memory", refused, false},
-	{"jvm", "Could not reserve enough space for *", reserved, false},
-	{"jvm", "Could not allocate compressed class space: *", reserved, false},
-	{"jvm", "Exception in thread * java.lang.OutOfMemoryError: Java heap space*", heapLimit, false},
+	{"v8", "Error [ERR_WORKER_OUT_OF_MEMORY]: *", heapLimit, false},
+	{"v8", "*RangeError: WebAssembly.*: could not allocate memory", reserved, false},
+	{"v8", "*RangeError: WebAssembly.*: Out of memory: *", reserved, false},
+	{"v8", "*Assertion*uv_thread_create*", unmapped, false},
+
+	{"jvm", "Error occurred during initialization of VM", startingUp, false},
+	{"jvm", "Could not reserve enough space for *", reserved, true},
+	{"jvm", "Could not allocate compressed class space: *", reserved, true},
+	{"jvm", "Could not allocate metaspace: *", reserved, true},
 	{"jvm", "# There is insufficient memory for the Java Runtime Environment to continue.", refused, true},
-	{"loader", "*: failed to map segment from shared object", unmapped, false},
+
 	{"python", "MemoryError", refused, false},
+	{"python", "Fatal Python error: init_*", startingUp, false},
+	{"python", "object repr     : MemoryError()", harmless, false},
+	{"python", "object type name: MemoryError", refused, true},
+	{"openblas", "OpenBLAS error: Memory allocation still failed*", reserved, false},
+
 	{"c++", "terminate called after throwing an instance of 'std::bad_alloc'", refused, false},
 	{"c++", "  what():  std::bad_alloc", refused, true},
+	{"c++", "  what():  Resource temporarily unavailable", unmapped, false},
 	{"rust", "memory allocation of % bytes failed", refused, false},
+	{"rust", "*: TryReserveError { kind: AllocError *", refused, false},
+	{"rust", "*: Os { code: 12, kind: OutOfMemory, *", refused, false},
+	{"binutils", "*: out of memory allocating % bytes after a total of % bytes", refused, false},
+	{"binutils", "*: Fatal error: *: memory exhausted", refused, true},
+	{"sanitizer", "==%==ERROR: *Sanitizer failed to allocate 0x*", reserved, false},
+	{"loader", "*: error while loading shared libraries: *: Cannot allocate memory", reserved, false},
+	{"loader", "*: failed to map segment from shared object", unmapped, false},
+	{"loader", "*: cannot map zero-fill pages*", unmapped, false},
+	{"openmp", "libgomp: Thread creation failed: *", unmapped, false},
+
+	{"php", "*Fatal error: *Allowed memory size of % bytes exhausted*", heapLimit, false},
+	{"php", "mmap() failed: [12] Cannot allocate memory", harmless, false},
+	{"boehm", "GC Warning: Out of Memory! *Returning NULL!", refused, false},
+	{"r", "Error: vector memory exhausted (limit reached?)", heapLimit, false},
+	{"r", "Error: vector memory limit of * reached*", heapLimit, false},
+	{"erlang", "erts_mmap: Failed to create super carrier *", reserved, false},
+	{"sbcl", "os_alloc_gc_space(*) failed with ENOMEM", reserved, false},
+	{"sbcl", "Can't allocate 0x* bytes for space %", reserved, true},
+	{"sbcl", "Heap exhausted during *", heapLimit, false},
+	{"ghc", "*: Heap exhausted;", heapLimit, false},
+	{"prolog", "ERROR: *Stack limit (*) exceeded", heapLimit, false},
+	{".net", "*: 0x8007000E", reserved, false},
+	{".net", "System.OutOfMemoryException*", refused, false},
+	{".net", "[ERROR] FATAL UNHANDLED EXCEPTION: System.OutOfMemoryException*", refused, true},
+
 	{"shell", "Killed", killed, false},
 	{"shell", "*: line %: *% Killed  *", killed, false},
-}
-
-// triggers admit a line to matching, in either letter case. Every signature and
-// every phrase holds one. The first seven bytes decide the scanner's speed, so
-// each starts where its text is rare.
-var triggers = [...]string{
-	"of memory", "memoryerror", "memory exhausted", "memory alloc", "ent memory", "ugh memory",
-	"t allocate", "o allocate", "bad_alloc", "t reserve", "o reserve", "map segment",
-	"pthread_create", "schedinit", "killed\n", "killed\r", "killed ", "g of the above exc",
+	{"shell", " *% Killed   *", killed, false},
+	{"shell", "[%]* Killed   *", killed, false},
+	{"make", "make*: *** [*] Killed", killed, false},
+	{"gcc", "*: fatal error: Killed signal terminated program *", killed, false},
+	{"gcc", "collect2: fatal error: * terminated with signal 9 [Killed]", killed, false},
+	{"go", "*signal: killed", killed, false},
 }
 
 // recognise returns what a line reports, and the index of its signature or -1.
 func recognise(line string) (kind, standing, int) {
 	for i := range signatures {
-		if glob(signatures[i].pattern, line) {
-			return signatures[i].kind, known, i
+		switch sig := &signatures[i]; {
+		case !glob(sig.pattern, line):
+		case sig.kind == harmless:
+			return refused, unrelated, -1
+		case sig.pattern[0] == '*' && isQuotation(line):
+		default:
+			return sig.kind, known, i
 		}
 	}
 	k, st := readWording(line)
+	if _, detail, ok := strings.Cut(line, "java.lang.OutOfMemoryError"); ok && st != unrelated {
+		k = javaKind(detail)
+	}
 	return k, st, -1
+}
+
+// javaKind reads the text of an OutOfMemoryError, most of which are limits of
+// the JVM's own.
+func javaKind(detail string) kind {
+	switch {
+	case strings.Contains(detail, "native thread"):
+		return unmapped
+	case detail == "", strings.Contains(detail, "Unable to allocate"), strings.Contains(detail, "Map failed"):
+		return refused
+	}
+	return heapLimit
 }
 
 // glob matches all of text against a signature's pattern.
 func glob[T string | []byte](pattern string, text T) bool {
+	if last := pattern[max(0, len(pattern)-1):]; last != "*" && last != "%" && last != "" &&
+		(len(text) == 0 || text[len(text)-1] != last[0]) {
+		return false
+	}
 	// On a mismatch only the latest star takes more text, so time is bounded
 	// by the product of the lengths.
 	p, t, star, resume := 0, 0, -1, 0
@@ -107,8 +172,13 @@ func glob[T string | []byte](pattern string, text T) bool {
 			}
 		case p < len(pattern) && pattern[p] == text[t]:
 			p, t = p+1, t+1
+		case star == len(pattern):
+			return true
 		case star >= 0:
 			resume++
+			for c := pattern[star]; c != '%' && resume < len(text) && text[resume] != c; {
+				resume++
+			}
 			p, t = star, resume
 		default:
 			return false
