@@ -1,0 +1,163 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/memcap/memcap/internal/config"
+	"github.com/memcap/memcap/internal/size"
+	"github.com/memcap/memcap/supervisor"
+)
+
+func init() {
+	register(&command{
+		name: "doctor", rank: 30, usage: []string{"[--json] [flags]"},
+		summary: "prove which backends work here, and show the settings in force",
+		about: "Each backend is given a small allocation to stop. One that can't be had is listed with the cause and the fix. " +
+			"The exit status is 1 unless the backend that a run would get has stopped its allocation.",
+		flags: append([]flag{{name: "json", help: "print one JSON object"}},
+			settingFlags("memory", "backend", "fallback", "cgroup-parent", "config")...),
+		examples: []example{
+			{"See what holds the ceiling on this machine", "memcap doctor"},
+			{"Fail unless the kernel itself holds it", "memcap doctor --fallback fail"},
+		},
+		run: doctor,
+	})
+}
+
+func doctor(in *invocation) error {
+	cmd := &supervisor.Cmd{Standalone: true}
+	var flags []supervisor.Setting
+	for _, s := range in.settings() {
+		flags = append(flags, supervisor.Setting(s))
+	}
+	settings, err := cmd.LoadSettings(flags...)
+	if err != nil {
+		return err
+	}
+	d := cmd.Diagnose(context.Background())
+	d.Warnings = append(d.Warnings, config.Misspelt(os.Environ())...)
+	render := diagnosisText
+	if in.on("json") {
+		render = diagnosisJSON
+	}
+	if err := show(render(d, settings)); err != nil {
+		return err
+	}
+	if !d.Enforced {
+		return exitStatus(1)
+	}
+	return nil
+}
+
+func diagnosisText(d *supervisor.Diagnosis, settings []supervisor.Setting) string {
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	row := func(cells ...string) {
+		for i, cell := range cells {
+			// Paths and values come from outside, and are going to a terminal.
+			if strings.ContainsFunc(cell, unicode.IsControl) {
+				cells[i] = strconv.Quote(cell)
+			}
+		}
+		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	heading := func(text string) { row(); row(text) }
+	amount := func(n *int64, otherwise string) string {
+		if n == nil {
+			return otherwise
+		}
+		return size.Format(*n)
+	}
+
+	switch {
+	case d.Enforced:
+		row(fmt.Sprintf("Enforced: commands run on %s.", d.Backend))
+	case d.Backend == "":
+		row("Not enforced: no command would start.")
+	case d.Backend == supervisor.None:
+		row("Not enforced: commands run with no ceiling.")
+	default:
+		row(fmt.Sprintf("Not proved: commands run on %s, which was not seen to stop an allocation.", d.Backend))
+	}
+	heading("Backends")
+	for _, c := range d.Checkups {
+		row("", string(c.Backend), string(c.Health), c.Detail)
+		if c.Remedy != "" {
+			row("", "", "", "fix: "+c.Remedy)
+		}
+	}
+	heading("Memory")
+	row("", "machine", amount(d.RAM, "unknown"))
+	row("", "swap", amount(d.Swap, "unknown"))
+	if d.EnclosingLimit == nil {
+		row("", "enclosing limit", "none")
+	} else {
+		row("", "enclosing limit", size.Format(*d.EnclosingLimit)+" on cgroup "+d.EnclosingCgroup)
+		row("", "headroom", amount(d.Headroom, "unknown"))
+	}
+	heading("Settings")
+	for _, s := range settings {
+		row("", s.Name, cmp.Or(s.Value, "-"), s.Source)
+	}
+	if len(d.Warnings) > 0 {
+		heading("Warnings")
+	}
+	for _, warning := range d.Warnings {
+		row("", warning)
+	}
+	_ = table.Flush()
+	return out.String()
+}
+
+func diagnosisJSON(d *supervisor.Diagnosis, settings []supervisor.Setting) string {
+	type checkup struct {
+		Backend supervisor.Backend `json:"backend"`
+		Health  supervisor.Health  `json:"health"`
+		Detail  string             `json:"detail"`
+		Remedy  *string            `json:"remedy"`
+	}
+	type setting struct {
+		Name   string  `json:"name"`
+		Value  *string `json:"value"`
+		Source string  `json:"source"`
+	}
+	nullable := func(s string) *string {
+		if s == "" {
+			return nil
+		}
+		return &s
+	}
+	out := struct {
+		Schema   int       `json:"schema"`
+		Enforced bool      `json:"enforced"`
+		Backend  *string   `json:"backend"`
+		Backends []checkup `json:"backends"`
+		Limit    *int64    `json:"enclosing_limit_bytes"`
+		Cgroup   *string   `json:"enclosing_cgroup"`
+		Headroom *int64    `json:"headroom_bytes"`
+		RAM      *int64    `json:"ram_bytes"`
+		Swap     *int64    `json:"swap_bytes"`
+		Settings []setting `json:"settings"`
+		Warnings []string  `json:"warnings"`
+	}{
+		Schema: 1, Enforced: d.Enforced, Backend: nullable(string(d.Backend)),
+		Limit: d.EnclosingLimit, Cgroup: nullable(d.EnclosingCgroup), Headroom: d.Headroom,
+		RAM: d.RAM, Swap: d.Swap, Warnings: append([]string{}, d.Warnings...),
+	}
+	for _, c := range d.Checkups {
+		out.Backends = append(out.Backends, checkup{c.Backend, c.Health, c.Detail, nullable(c.Remedy)})
+	}
+	for _, s := range settings {
+		out.Settings = append(out.Settings, setting{s.Name, nullable(s.Value), s.Source})
+	}
+	text, _ := json.MarshalIndent(out, "", "  ") // these types always marshal
+	return string(text) + "\n"
+}

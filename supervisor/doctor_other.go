@@ -1,0 +1,23 @@
+//go:build !linux
+
+package supervisor
+
+import (
+	"context"
+	"runtime"
+)
+
+func (c *Cmd) diagnose(context.Context) *Diagnosis {
+	d := new(Diagnosis)
+	if (c.Backend == Auto && c.Fallback != Fail) || c.Backend == None {
+		d.Backend = None
+	}
+	for _, backend := range enforcingBackends() {
+		d.Checkups = append(d.Checkups, Checkup{
+			Backend: backend, Health: Unavailable,
+			Detail: "it needs Linux, and this is " + runtime.GOOS,
+			Remedy: "run the agent in a Linux container or virtual machine",
+		})
+	}
+	return d
+}
