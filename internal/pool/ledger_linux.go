@@ -2,12 +2,8 @@ package pool
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io/fs"
 	"math"
-	"os"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -91,102 +87,6 @@ type ledger struct {
 	mem []byte
 	// own is the slot that this description has locked, or -1.
 	own int
-}
-
-func (s store) sharedLedger() string { return sharedDir + "/memcap-" + s.id }
-
-// openLedger prefers shared memory, where a keeper never waits for a disk. The
-// state directory serves if it was named or if shared memory can't be had, and
-// from then on, so that all of a user's runs agree.
-func (s store) openLedger() (*os.File, *ledger, error) {
-	f, size, err := openPrivate(s.path(ledgerFile), os.O_RDWR)
-	if errors.Is(err, fs.ErrNotExist) {
-		if !s.named {
-			if f, size, err = openPrivate(s.sharedLedger(), os.O_RDWR|os.O_CREATE); err == nil {
-				if err = allocate(f, size); err != nil {
-					_ = f.Close()
-				}
-				size = ledgerSize
-			}
-		}
-		// Running out of descriptors or memory says nothing about the place.
-		if s.named || err != nil && !errors.Is(err, unix.EMFILE) && !errors.Is(err, unix.ENFILE) && !errors.Is(err, unix.ENOMEM) {
-			f, size, err = openPrivate(s.path(ledgerFile), os.O_RDWR|os.O_CREATE)
-		}
-	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("the pools' ledger: %w", err)
-	}
-	var l *ledger
-	if err = allocate(f, size); err == nil {
-		l, err = mapLedger(int(f.Fd()))
-	}
-	if err != nil {
-		_ = f.Close()
-		return nil, nil, fmt.Errorf("the pools' ledger %s: %w", f.Name(), err)
-	}
-	return f, l, nil
-}
-
-// allocate takes the file's blocks now: on a full disk, a store to a hole in a
-// mapping is a SIGBUS. It is safe to repeat, and for two to do at once.
-func allocate(f *os.File, size int64) error {
-	if size >= ledgerSize {
-		return nil
-	}
-	for {
-		switch err := unix.Fallocate(int(f.Fd()), 0, 0, ledgerSize); err {
-		case unix.EINTR:
-		case unix.EOPNOTSUPP:
-			return f.Truncate(ledgerSize)
-		default:
-			return err
-		}
-	}
-}
-
-func mapLedger(fd int) (*ledger, error) {
-	mem, err := unix.Mmap(fd, 0, int(ledgerSize), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	if err != nil {
-		return nil, err
-	}
-	// On a disk, reading ahead would bring in a megabyte for three pages.
-	_ = unix.Madvise(mem, unix.MADV_RANDOM)
-	l := &ledger{table: (*table)(unsafe.Pointer(&mem[0])), fd: fd, mem: mem, own: -1}
-	err = guard(func() error {
-		if l.magic.CompareAndSwap(0, ledgerMagic); l.magic.Load() != ledgerMagic {
-			return errors.New("its format is not known to this memcap: delete it once no pool is in use")
-		}
-		return nil
-	})
-	if err != nil {
-		l.unmap()
-		return nil, err
-	}
-	return l, nil
-}
-
-// unmap has to come with closing the file, as a mapping also keeps the locks.
-func (l *ledger) unmap() {
-	_ = unix.Munmap(l.mem)
-	l.table, l.mem = nil, nil
-}
-
-var errFault = errors.New("the pools' ledger was cut short, or its disk is full")
-
-// guard turns a fault in the mapping into an error. Allocation does not rule
-// one out on a file system that copies on write.
-func guard(f func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		r := recover()
-		if _, fault := r.(interface{ Addr() uintptr }); fault {
-			err = errFault
-		} else if r != nil {
-			panic(r)
-		}
-	}()
-	return f()
 }
 
 func (l *ledger) setLock(i int, kind int16) error {

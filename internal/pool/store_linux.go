@@ -11,16 +11,18 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcap/memcap/internal/cgroupfs"
 )
 
-// DirVariable names a directory to hold all of the state, the ledger included.
+// DirVariable names a directory to hold the state in place of the usual one.
 const DirVariable = "MEMCAP_STATE_DIR"
+
+const underHome = "/.local/state/memcap"
 
 // A store is a user's state directory.
 type store struct {
 	dir string
-	// named is set if DirVariable chose the directory.
-	named bool
 	// id is the same by whichever path the directory is reached, and empty if it
 	// does not exist yet.
 	id string
@@ -28,37 +30,53 @@ type store struct {
 
 func findStore() (store, error) {
 	s := store{dir: os.Getenv(DirVariable)}
-	switch xdg := os.Getenv("XDG_STATE_HOME"); {
+	switch xdg, home := os.Getenv("XDG_STATE_HOME"), os.Getenv("HOME"); {
 	case s.dir != "":
-		if s.named = true; !filepath.IsAbs(s.dir) {
+		if !filepath.IsAbs(s.dir) {
 			return s, fmt.Errorf("%s is %q: give an absolute path", DirVariable, s.dir)
 		}
 	case filepath.IsAbs(xdg):
 		s.dir = filepath.Join(xdg, "memcap")
+	case filepath.IsAbs(home):
+		s.dir = filepath.Join(home, underHome)
 	default:
-		home := homeDir()
-		if !filepath.IsAbs(home) {
+		// Root's services get no HOME.
+		if home = accountHome(); !filepath.IsAbs(home) {
 			return s, fmt.Errorf("user %d has no home directory to keep pools in: set %s", os.Geteuid(), DirVariable)
 		}
-		s.dir = filepath.Join(home, ".local/state/memcap")
+		s.dir = filepath.Join(home, underHome)
 	}
 	return s, s.identify()
 }
 
-// homeDir falls back on /etc/passwd, as root's services get no HOME. Package
-// os/user would link libc.
-func homeDir() string {
-	if home := os.Getenv("HOME"); filepath.IsAbs(home) {
-		return home
-	}
-	passwd, _ := os.ReadFile("/etc/passwd")
+// accountHome reads /etc/passwd itself, as package os/user would link libc. For
+// an account that is kept elsewhere it has to trust HOME.
+func accountHome() string {
+	passwd, _ := cgroupfs.Read("/etc", "passwd")
 	uid := strconv.Itoa(os.Geteuid())
 	for line := range strings.Lines(string(passwd)) {
 		if f := strings.Split(line, ":"); len(f) == 7 && f[2] == uid {
 			return f[5]
 		}
 	}
-	return ""
+	return os.Getenv("HOME")
+}
+
+// usual reports whether this is the account's own store. Any other, such as a
+// test's, keeps to its directory and leaves nothing outside when deleted.
+func (s store) usual() bool {
+	own := store{dir: accountHome() + underHome}
+	return own.identify() == nil && own.id == s.id
+}
+
+// Home returns the state directory. With system set it is root's usual one, on
+// a machine that systemd runs: its pools are slices that any unit may join.
+func Home() (dir string, system bool) {
+	s, err := findStore()
+	if err != nil || s.id == "" {
+		return s.dir, false
+	}
+	return s.dir, os.Geteuid() == 0 && s.usual() && unix.Access("/run/systemd/system", unix.F_OK) == nil
 }
 
 func (s *store) identify() error {

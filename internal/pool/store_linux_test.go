@@ -145,7 +145,6 @@ func TestStateIsPrivateAndFoundWithoutRuntimeDir(t *testing.T) {
 	set(t, "p", 100*mib)
 	s, err := findStore()
 	must(t, err)
-	t.Cleanup(func() { _ = os.Remove(s.sharedLedger()) })
 	holder := admit(t, Request{Pool: "p", Reserve: 100 * mib})
 	ledger := holder.file.Name()
 
