@@ -22,6 +22,9 @@ const (
 	sliceSuffix  = ".slice"
 )
 
+// RootSlice holds the slices of all pools, as their names imply.
+const RootSlice = "memcap" + sliceSuffix
+
 // CheckName accepts only names that mean the same in a file, a cgroup path, a
 // unit's name and a metric's label.
 func CheckName(name string) error {
@@ -68,6 +71,14 @@ func CgroupName(name string) string { return cgroupPrefix + path.Base(name) }
 // own dashes are escaped.
 func SliceName(name string) string {
 	return slicePrefix + strings.ReplaceAll(strings.ReplaceAll(name, "-", `\x2d`), "/", "-") + sliceSuffix
+}
+
+// SlicePath is the cgroup of a pool's slice, from its manager's own.
+func SlicePath(name string) string {
+	if name == "" {
+		return RootSlice
+	}
+	return SlicePath(parentOf(name)) + "/" + SliceName(name)
 }
 
 // Place is a cgroup, a slice's or memcap's own, that holds a pool's limit.

@@ -1,0 +1,105 @@
+package supervisor
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/memcap/memcap/classify"
+	"github.com/memcap/memcap/internal/pool"
+)
+
+// PoolRecord is a run in a pool that has ended. Its fields mean what those of a
+// [Result] do, and what is nil is unknown, or was not in force.
+type PoolRecord struct {
+	ID   string `json:"id"`
+	Pool string `json:"pool"`
+	// Program is the base name of the command's first word. No argument is stored.
+	Program  string           `json:"program"`
+	Ended    time.Time        `json:"ended"`
+	Verdict  classify.Verdict `json:"verdict"`
+	Cause    *classify.Cause  `json:"cause"`
+	ExitCode *int             `json:"exit_code"`
+	Limit    *int64           `json:"limit_bytes"`
+	Peak     *int64           `json:"peak_bytes"`
+	WallMS   int64            `json:"wall_ms"`
+	// WaitMS is the time spent in the queue.
+	WaitMS int64 `json:"wait_ms"`
+}
+
+// PoolHistory returns the last ten to twenty thousand runs of the user's pools,
+// oldest first, or those of them that were in the named pool or one inside it.
+func PoolHistory(name string) ([]PoolRecord, error) {
+	stored, err := pool.History(name)
+	if err != nil {
+		return nil, err
+	}
+	records := make([]PoolRecord, len(stored))
+	for i, r := range stored {
+		records[i] = PoolRecord{
+			ID: r.ID, Pool: r.Pool, Program: r.Program, Ended: r.Time,
+			Verdict: classify.Verdict(r.Verdict), Cause: unlessZero(classify.Cause(r.Cause)), ExitCode: r.ExitCode,
+			Limit: unlessZero(r.Limit), Peak: r.Peak, WallMS: r.WallMS, WaitMS: r.WaitMS,
+		}
+	}
+	return records, nil
+}
+
+// ProgramSummary sums up one program's runs. Sizes are nil if no peak is known.
+type ProgramSummary struct {
+	Program string `json:"program"`
+	Runs    int    `json:"runs"`
+	OOMs    int    `json:"ooms"`
+	// P50, P95 and Max are of the known peaks, by nearest rank.
+	P50 *int64 `json:"p50_bytes"`
+	P95 *int64 `json:"p95_bytes"`
+	Max *int64 `json:"max_bytes"`
+	// Suggested is the limit that would have served every run: the most that one
+	// needed and a quarter more, rounded up to 16 MiB.
+	Suggested *int64 `json:"suggested_limit_bytes"`
+	// AtLeast makes Suggested a lower bound: some run was cut short for memory,
+	// so how much it needed is not known.
+	AtLeast bool `json:"suggested_at_least"`
+}
+
+// SummarizeHistory sums up the runs that started, sorted by program.
+func SummarizeHistory(records []PoolRecord) []ProgramSummary {
+	byProgram := map[string][]PoolRecord{}
+	for _, r := range records {
+		if r.Verdict != classify.NotStarted {
+			byProgram[r.Program] = append(byProgram[r.Program], r)
+		}
+	}
+	summaries := make([]ProgramSummary, 0, len(byProgram))
+	for _, program := range slices.Sorted(maps.Keys(byProgram)) {
+		summaries = append(summaries, summarizeProgram(byProgram[program]))
+	}
+	return summaries
+}
+
+func summarizeProgram(records []PoolRecord) ProgramSummary {
+	s := ProgramSummary{Program: records[0].Program, Runs: len(records)}
+	var peaks []int64
+	var needed int64
+	for _, r := range records {
+		if r.Peak != nil {
+			peaks, needed = append(peaks, *r.Peak), max(needed, *r.Peak)
+		}
+		if r.Verdict != classify.OOM {
+			continue
+		}
+		s.OOMs++
+		s.AtLeast = true
+		// A refused allocation leaves the peak far below the ceiling that it hit.
+		if r.Limit != nil && r.Cause != nil && (*r.Cause == classify.CauseLimit || *r.Cause == classify.CauseThrashing) {
+			needed = max(needed, *r.Limit)
+		}
+	}
+	if slices.Sort(peaks); len(peaks) > 0 {
+		rank := func(percent int) *int64 { return new(peaks[(len(peaks)*percent+99)/100-1]) }
+		s.P50, s.P95, s.Max = rank(50), rank(95), rank(100)
+	}
+	const step = 16 << 20
+	s.Suggested = unlessZero((needed + needed/4 + step - 1) / step * step)
+	return s
+}
