@@ -8,12 +8,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 )
+
+var reported = map[string]bool{}
 
 // NothingLeft fails the test unless every process that the tests started soon
 // ends and, in a guest, every run's cgroup and unit goes too. It looks at the
@@ -28,15 +31,18 @@ func NothingLeft(t testing.TB) {
 			left = append(left, fmt.Sprintf("process %d: %q", pid, args))
 		}
 		if InGuest() && left == nil {
-			left = append(cgroups(), units(t)...)
+			left = slices.DeleteFunc(append(cgroups(), units(t)...), func(s string) bool { return reported[s] })
 		}
-		return left == nil
+		return len(left) == 0
 	})
 	if clean {
 		return
 	}
 	t.Errorf("left behind:\n%s", strings.Join(left, "\n"))
 	// Later tests should not fail for this one's leftovers.
+	for _, s := range left {
+		reported[s] = true
+	}
 	for _, pid := range processes() {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
