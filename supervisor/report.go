@@ -49,7 +49,7 @@ func (r Result) MarshalJSON() ([]byte, error) {
 		Scanned: r.Scanned, Victims: orEmpty(r.Victims), Leftovers: r.Leftovers, Evidence: orEmpty(r.Evidence),
 		Skipped: orEmpty(r.Skipped), Warnings: orEmpty(r.Warnings), Hint: orNull(r.Hint), Error: orNull(r.Error),
 	}
-	if r.captured {
+	if r.captured || r.Stdout != "" || r.Stderr != "" {
 		report.Stdout, report.Stderr = &r.Stdout, &r.Stderr
 	}
 	return marshal(report)
@@ -80,7 +80,7 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	}
 	if e.Result != nil {
 		line.Report = new(*e.Result)
-		line.Report.captured = false
+		line.Report.captured, line.Report.Stdout, line.Report.Stderr = false, "", ""
 	}
 	return marshal(line)
 }

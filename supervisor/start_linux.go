@@ -163,7 +163,11 @@ func (r *run) plan(path string, env []string, ignored sigset.Set) *keeper.Plan {
 		RaiseOOMScore: capped && (r.ticket == nil || c.Reserve < r.res.Limit),
 		KillTree:      c.OnOOM == KillTree, StopRest: c.OnOOM == KillAndStop,
 		Timeout: c.Timeout, KillAfter: max(c.KillAfter, 0),
-		KeepBackground: c.KeepBackground, Session: c.Session, ReportStops: c.Standalone,
+		KeepBackground: c.KeepBackground, Session: c.Session,
+		ReportStops: c.Standalone && os.Getpid() != 1, // which can't stop itself
+	}
+	if r.proxy != nil {
+		plan.Lead, plan.TakeTerminal = r.proxy.Lead, r.proxy.TakeTerminal
 	}
 	for _, limit := range setup.Rlimits {
 		plan.Rlimits = append(plan.Rlimits, gate.Rlimit{Resource: unix.RLIMIT_AS, Soft: limit.Soft, Hard: limit.Hard})

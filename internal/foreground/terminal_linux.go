@@ -10,7 +10,7 @@ import (
 	"github.com/memcap/memcap/internal/sigset"
 )
 
-// terminal is the controlling terminal. Its methods take nil for none.
+// terminal is the controlling terminal.
 type terminal struct {
 	fd int
 	// modes are as they were at the start, if we were in the foreground then.
@@ -39,33 +39,26 @@ func (t *terminal) give(group int) {
 	_ = sigset.Blocked(func(sigset.Set) { _ = unix.IoctlSetPointerInt(t.fd, unix.TIOCSPGRP, group) })
 }
 
-// lend gives the terminal to a command that was stopped for using it from a
-// group of its own, as timeout(1) makes. Bare, it would have led the job.
+// lend gives the terminal to the command's group, if it is ours to give.
 func (t *terminal) lend(command int) bool {
-	if t == nil || t.owner() != unix.Getpgrp() || unix.Getpgrp() != os.Getpid() {
-		return false
-	}
-	if group, _ := unix.Getpgid(command); group != command {
+	if t.owner() != unix.Getpgrp() {
 		return false
 	}
 	t.give(command)
-	return unix.Kill(-command, unix.SIGCONT) == nil
+	return true
 }
 
-// close takes the terminal back from a group that has died, and after a kill
-// restores its modes.
-func (t *terminal) close(killed bool) {
+// close takes the terminal back from the command's group, or from one that has
+// died, and after a kill restores its modes.
+func (t *terminal) close(command int, killed bool) {
 	if t == nil {
 		return
 	}
 	defer func() { _ = unix.Close(t.fd) }()
-	if t.modes == nil {
-		return
-	}
-	if owner := t.owner(); owner > 1 && unix.Kill(-owner, 0) == unix.ESRCH {
+	if owner := t.owner(); owner > 1 && (owner == command || t.modes != nil && unix.Kill(-owner, 0) == unix.ESRCH) {
 		t.give(unix.Getpgrp())
 	}
-	if !killed || t.owner() != unix.Getpgrp() {
+	if !killed || t.modes == nil || t.owner() != unix.Getpgrp() {
 		return
 	}
 	if now, err := unix.IoctlGetTermios(t.fd, unix.TCGETS); err == nil && *now != *t.modes && !inPipeline() {
@@ -82,4 +75,16 @@ func inPipeline() bool {
 		group, _ := unix.Getpgid(pid)
 		return group == unix.Getpgrp() && !slices.Contains(ours, pid)
 	})
+}
+
+// isWholeJob reports whether this process leads its group, with no pipe to
+// suggest that a pipeline's other commands are about to join it.
+func isWholeJob() bool {
+	for fd := range 3 {
+		var st unix.Stat_t
+		if unix.Fstat(fd, &st) != nil || st.Mode&unix.S_IFMT == unix.S_IFIFO || st.Mode&unix.S_IFMT == unix.S_IFSOCK {
+			return false
+		}
+	}
+	return unix.Getpgrp() == os.Getpid()
 }

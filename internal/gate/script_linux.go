@@ -17,6 +17,7 @@ type call struct {
 	args     [5]uintptr
 	onResult bool // the first argument is what the call before returned
 	optional bool
+	store    *int32 // where to put the result, if anywhere
 }
 
 // script is the whole life of a forked child.
@@ -95,6 +96,9 @@ func (s *script) split(clone *call) (int, syscall.Errno) {
 		if errno != 0 && !c.optional {
 			s.failure[0], s.failure[1] = uint32(i), uint32(errno)
 			break
+		}
+		if c.store != nil {
+			*c.store = int32(result)
 		}
 		if i++; i == len(s.calls) && s.loopFrom != 0 {
 			i = s.loopFrom

@@ -22,8 +22,11 @@ type Spec struct {
 	Args, Env []string
 	// Files become descriptors 0 and up. A negative one is left as it is.
 	Files []int
-	// Group is the process group to join, if not zero.
-	Group   int
+	// Group is the process group to join, if not zero. With Lead the process
+	// makes its own instead, and with TakeTerminal puts that in the foreground.
+	Group              int
+	Lead, TakeTerminal bool
+
 	Cgroup  string
 	Rlimits []Rlimit
 	// SealRlimits takes away the capability to raise a hard limit.
@@ -140,14 +143,27 @@ func (s *script) prepare(spec *Spec, files []int, inCgroup bool) {
 		}
 		s.add("", unix.SYS_RT_SIGACTION, uintptr(sig), action, 0, sigset.Size).optional = true
 	}
-	if spec.Group != 0 {
+	if spec.Lead {
+		s.add("make a process group", unix.SYS_SETPGID, 0, 0)
+	} else if spec.Group != 0 {
 		s.add("join the caller's process group", unix.SYS_SETPGID, 0, uintptr(spec.Group))
+	}
+	if spec.TakeTerminal { // optional, as it may have hung up
+		pid := new(int32)
+		s.add("", unix.SYS_GETPID).store = pid
+		s.open("", "/dev/tty").optional = true
+		take := s.add("", unix.SYS_IOCTL, 0, unix.TIOCSPGRP, addr(s, pid))
+		take.onResult, take.optional = true, true
 	}
 }
 
-func (s *script) writeFile(what, path, value string, optional bool) {
+func (s *script) open(what, path string) *call {
 	cwd := unix.AT_FDCWD
-	s.add(what, unix.SYS_OPENAT, uintptr(cwd), s.text(path), unix.O_WRONLY|unix.O_CLOEXEC).optional = optional
+	return s.add(what, unix.SYS_OPENAT, uintptr(cwd), s.text(path), unix.O_WRONLY|unix.O_NONBLOCK|unix.O_CLOEXEC)
+}
+
+func (s *script) writeFile(what, path, value string, optional bool) {
+	s.open(what, path).optional = optional
 	write := s.add(what, unix.SYS_WRITE, 0, s.text(value), uintptr(len(value)))
 	write.onResult, write.optional = true, optional
 }

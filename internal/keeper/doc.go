@@ -3,7 +3,7 @@
 //
 // The keeper is the command's parent and subreaper, so no descendant escapes
 // it. It runs the watch and the timeout, holds a scope open until the counters
-// are read, and ends the tree when the caller dies. It sits in a session of its
-// own, out of reach of what kills the caller's process group, while the command
-// stays in that group and so meets the terminal as it would bare.
+// are read, and ends the tree when the caller dies. It has a process group of
+// its own, out of reach of what kills the caller's, while the command is where
+// it would be bare.
 package keeper

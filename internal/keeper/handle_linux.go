@@ -143,8 +143,8 @@ func (h *Handle) Cancel() { _ = h.send(&order{Kind: orderCancel}) }
 // Sync asks for a Synced note, which follows every incident so far.
 func (h *Handle) Sync() error { return h.send(&order{Kind: orderSync}) }
 
-// Resumed answers a Stopped note. Until then the keeper sends the caller
-// SIGCONT whenever the command is not stopped.
+// Resumed answers a Stopped note, and continues the command if need be. Until
+// then the keeper continues the caller whenever the command is not stopped.
 func (h *Handle) Resumed() { _ = h.send(&order{Kind: orderResumed}) }
 
 // Detach leaves a lingering keeper to look after the background processes, and

@@ -25,13 +25,12 @@ const (
 
 // ending is how far the end of the tree has come. Each time is zero until set.
 type ending struct {
-	sweepAt  time.Time // end the leftovers
-	killAt   time.Time // SIGTERM is out; SIGKILL follows
-	giveUpAt time.Time // SIGKILL is out
-	reported bool      // the Ended note is out
-	detached bool      // the caller has left the background to us
-	// stopped is the command's state, and mirrored the caller's, perhaps.
-	stopped, mirrored bool
+	sweepAt   time.Time // end the leftovers
+	killAt    time.Time // SIGTERM is out; SIGKILL follows
+	giveUpAt  time.Time // SIGKILL is out
+	reported  bool      // the Ended note is out
+	detached  bool      // the caller has left the background to us
+	outlasted bool      // processes were seen after the command
 }
 
 func due(t, now time.Time) bool { return !t.IsZero() && !now.Before(t) }
@@ -44,18 +43,15 @@ func (k *keeper) loop() {
 	}
 	sampleAt := k.began.Add(firstSample)
 	for {
-		running := !k.end.Exited
 		alive := k.reap()
 		now := time.Now()
-		if k.mirrored && !k.stopped && unix.Getppid() == k.caller {
-			_ = unix.Kill(k.caller, unix.SIGCONT)
-		}
+		k.mirrorStop()
 		if !alive || due(k.giveUpAt, now) {
 			k.finish(alive)
 			return
 		}
-		if running && k.end.Exited {
-			timeoutAt = time.Time{}
+		if k.end.Exited && !k.outlasted {
+			timeoutAt, k.outlasted = time.Time{}, true
 			k.outlived(now)
 		}
 		switch {
@@ -119,25 +115,30 @@ func (k *keeper) obey() {
 	}
 	switch o.Kind {
 	case orderSignal:
-		if k.end.Exited { // its pid may be a stranger's by now
-			break
-		}
-		target := k.pid
-		if group, err := unix.Getpgid(k.pid); o.ToGroup && err == nil && group > 1 {
-			target = -group
-		}
-		_ = unix.Kill(target, o.Signal)
+		k.signal(o.Signal, o.ToGroup)
 	case orderCancel:
 		k.cancel()
 	case orderSync:
 		k.checkCounters()
 		k.tell(&Note{Kind: Synced})
 	case orderResumed:
-		k.mirrored = false
+		k.resume()
 	case orderDetach:
 		k.detached = true
 		linger(fds)
 	}
+}
+
+// signal reaches the command, or the group that it is in.
+func (k *keeper) signal(sig syscall.Signal, toGroup bool) {
+	if k.end.Exited { // its pid may be a stranger's by now
+		return
+	}
+	target := k.pid
+	if group, err := unix.Getpgid(k.pid); toGroup && err == nil && group > 1 {
+		target = -group
+	}
+	_ = unix.Kill(target, sig)
 }
 
 // reap collects the dead, and reports whether any child is left. As the keeper
@@ -152,15 +153,11 @@ func (k *keeper) reap() bool {
 			return err == nil
 		case pid != k.pid || k.end.Exited:
 		case status.Continued():
-			k.stopped = false
+			k.setStopped(0)
 		case status.Stopped():
-			k.stopped = true
-			if k.plan.ReportStops && k.conn >= 0 && k.killAt.IsZero() {
-				k.mirrored = true
-				k.tell(&Note{Kind: Stopped, Signal: status.StopSignal()})
-			}
+			k.setStopped(status.StopSignal())
 		default:
-			k.stopped = false
+			k.setStopped(0)
 			k.end.Status, k.end.Exited, k.end.Wall = status, true, time.Since(k.began)
 			_ = unix.Close(k.pidfd)
 			k.pidfd = -1
@@ -205,18 +202,12 @@ func (k *keeper) terminate(grace time.Duration) int {
 	return n
 }
 
-// killCommand comes first, so that it does not act on its children's deaths.
-func (k *keeper) killCommand() {
-	if !k.end.Exited {
-		_ = unix.Kill(k.pid, unix.SIGKILL)
-	}
-}
-
 func (k *keeper) killTree() {
 	if k.giveUpAt.IsZero() {
 		k.giveUpAt = time.Now().Add(killPatience)
 	}
-	k.killCommand()
+	// The command first, so that it does not act on its children's deaths.
+	k.signal(unix.SIGKILL, false)
 	if k.plan.Cgroup != "" {
 		cgroupfs.Kill(k.plan.Cgroup)
 	}
@@ -236,9 +227,7 @@ func (k *keeper) finish(survivors bool) {
 	// The caller may be stopped yet, or about to hand over output that is
 	// still in a pipe.
 	for deadline := time.Now().Add(exitDeadline); k.conn >= 0 && (k.mirrored || k.end.Lingers) && time.Now().Before(deadline); {
-		if k.mirrored && unix.Getppid() == k.caller {
-			_ = unix.Kill(k.caller, unix.SIGCONT)
-		}
+		k.mirrorStop()
 		k.meter.events = -1
 		k.sleep(busyTick)
 	}

@@ -53,6 +53,7 @@ type keeper struct {
 	end        Note // filled as the run goes
 	meter      meter
 	ending
+	stops
 }
 
 func (k *keeper) serve() {
@@ -100,7 +101,7 @@ func (k *keeper) start(o *order, fds []int) (err error) {
 		Path: k.plan.Path, Dir: k.plan.Dir, Args: k.plan.Args, Env: k.plan.Env,
 		Files: slices.Repeat([]int{-1}, slices.Max(o.Targets)+1), Group: o.Group, Cgroup: k.plan.Cgroup,
 		Rlimits: append(startingFileLimit(), k.plan.Rlimits...), SealRlimits: k.plan.SealRlimits,
-		OOMScore: k.oomScore(), Ignored: k.plan.Ignored,
+		OOMScore: k.oomScore(), Ignored: k.plan.Ignored, Lead: k.plan.Lead, TakeTerminal: k.plan.TakeTerminal,
 	}
 	for i, target := range o.Targets {
 		if target == poolTarget {
@@ -122,17 +123,24 @@ func (k *keeper) start(o *order, fds []int) (err error) {
 	if err != nil {
 		return err
 	}
-	// A parent in the same session would keep the caller's group from counting
-	// as orphaned, and so change what Ctrl-Z does. A group's leader may not
-	// leave its session, so the keeper steps through the caller's group.
-	if o.Group != 0 {
-		_ = unix.Setpgid(0, o.Group)
-	}
-	_, _ = unix.Setsid()
+	k.leaveSession(o.Group)
 	if k.pidfd, err = unix.PidfdOpen(k.pid, 0); err != nil {
 		k.pidfd = -1
 	}
 	return nil
+}
+
+// leaveSession sees that the command's group counts as orphaned, which turns off
+// Ctrl-Z, just when the caller's does. A parent in the same session prevents that.
+func (k *keeper) leaveSession(callers int) {
+	if session, _ := unix.Getsid(0); k.plan.Lead && session != callers {
+		return
+	}
+	// A group's leader may not leave, so it steps through the caller's group.
+	if callers != 0 {
+		_ = unix.Setpgid(0, callers)
+	}
+	_, _ = unix.Setsid()
 }
 
 // startingFileLimit finds the RLIMIT_NOFILE that Go raised at start-up. Only

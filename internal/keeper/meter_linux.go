@@ -91,7 +91,7 @@ func (k *keeper) strike(why Reason, largest watch.Process) {
 	k.addVictim(largest)
 	if k.plan.KillTree {
 		k.end.TreeKilled = !k.end.Exited
-		k.killCommand()
+		k.signal(unix.SIGKILL, false)
 	}
 	k.meter.watch.Kill(largest)
 	if k.plan.KillTree {

@@ -37,6 +37,8 @@ type Plan struct {
 	Session bool
 	// ReportStops sends a Note when the command is stopped.
 	ReportStops bool
+	// Lead and TakeTerminal are as in gate.Spec.
+	Lead, TakeTerminal bool
 	// PoolSlot is the run's place in the ledger of its pool.
 	PoolSlot int
 
