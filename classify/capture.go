@@ -136,10 +136,10 @@ func cutMark(size int64) string { return fmt.Sprintf("[memcap: %d bytes cut]\n",
 // fitHead returns the whole characters at the start of p that fit in room
 // bytes once made valid.
 func fitHead(p []byte, room int) []byte {
-	n := 0
+	n, b := 0, budget{room: room}
 	for utf8.FullRune(p[n:]) {
 		r, size := utf8.DecodeRune(p[n:])
-		if room -= utf8.RuneLen(r); room < 0 {
+		if !b.spend(r, size) {
 			break
 		}
 		n += size
@@ -149,13 +149,29 @@ func fitHead(p []byte, room int) []byte {
 
 // fitTail is fitHead for the end of p.
 func fitTail(p []byte, room int) []byte {
-	n := len(p)
+	n, b := len(p), budget{room: room}
 	for n > 0 {
 		r, size := utf8.DecodeLastRune(p[:n])
-		if room -= utf8.RuneLen(r); room < 0 {
+		if !b.spend(r, size) {
 			break
 		}
 		n -= size
 	}
 	return p[n:]
+}
+
+// A budget counts bytes as ToValidUTF8 writes them: one replacement character
+// for each run of invalid ones.
+type budget struct {
+	room  int
+	inRun bool
+}
+
+func (b *budget) spend(r rune, size int) bool {
+	invalid := r == utf8.RuneError && size == 1
+	if !invalid || !b.inRun {
+		b.room -= utf8.RuneLen(r)
+	}
+	b.inRun = invalid
+	return b.room >= 0
 }

@@ -106,8 +106,12 @@ func TestRecordedDumpsShrink(t *testing.T) {
 		if f.Verdict != OOM {
 			continue
 		}
+		most := 32
+		if s.name == "unseen/valgrind" {
+			most = 64 // its dump goes, and its page of advice stays
+		}
 		got := excerptOf(OOM, 32<<10, "earlier output\n"+string(s.merged())+"later output\n")
-		if !strings.HasPrefix(got, "earlier output\n") || !strings.HasSuffix(got, "later output\n") || strings.Count(got, "\n") > 32 {
+		if !strings.HasPrefix(got, "earlier output\n") || !strings.HasSuffix(got, "later output\n") || strings.Count(got, "\n") > most {
 			t.Errorf("%s: %d lines:\n%.3000s", s.name, strings.Count(got, "\n"), got)
 		}
 		s.stdout, s.stderr = []byte(excerptOf(OOM, 32<<10, s.stdout)), []byte(excerptOf(OOM, 32<<10, s.stderr))

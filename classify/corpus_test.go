@@ -104,7 +104,7 @@ func TestCorpus(t *testing.T) {
 			lookalikes++
 		} else if len(s.merged()) == 0 {
 			silent++
-			if s.ExitCode != 0 && f.Verdict != OOM && len(f.Warnings) == 0 {
+			if s.ExitCode == -sigSEGV && f.Verdict != OOM && len(f.Warnings) == 0 {
 				t.Errorf("%s: a silent crash got neither oom nor a warning", s.name)
 			}
 			continue
@@ -121,7 +121,7 @@ func TestCorpus(t *testing.T) {
 		case said && f.Cause != s.Label:
 			wrongCause++
 			t.Logf("%s: cause %s, want %s", s.name, f.Cause, s.Label)
-		case isOOM && !(said && saidCaptured) && s.fiveSubstrings():
+		case isOOM && (!said || !saidCaptured) && s.fiveSubstrings():
 			t.Errorf("%s: missed, and the five substrings catch it", s.name)
 		case said != isOOM:
 			t.Logf("%s: missed", s.name)

@@ -43,6 +43,11 @@ var dumpFormats = [...]dumpFormat{
 		keepFirst: 4,
 	},
 	{
+		name:   "Valgrind state dump",
+		starts: []string{"--%:%: aspacem *"},
+		body:   []string{"--%--*"},
+	},
+	{
 		name:   "heap table",
 		starts: []string{" *Immobile Object Counts"},
 		body:   []string{" Gen *", "  %  *", "Tot  *", "GC control variables:", "   *GC-* = *"},

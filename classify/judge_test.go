@@ -61,6 +61,8 @@ func TestRanking(t *testing.T) {
 		{"long before the end of stdout", Facts{ExitCode: 1, Stdout: scan(refusal + strings.Repeat("more\n", 2000))}, "failed"},
 		{"own heap", Facts{ExitCode: 1, Limit: 800 * mib, Peak: 60 * mib, Stderr: scan(heap)}, "oom runtime likely"},
 		{"own heap at our ceiling", Facts{ExitCode: 1, Limit: 64 * mib, Peak: 62 * mib, Stderr: scan(heap)}, "oom limit likely"},
+		{"Go, before main", Facts{ExitCode: 2, AddressSpace: 800 * mib, Stderr: scan("fatal error: out of memory\nruntime.doInit1(0xc0)\n")}, "oom address_space likely"},
+		{"a panic before main", Facts{ExitCode: 2, AddressSpace: 800 * mib, Stderr: scan("panic: x\nruntime.doInit1(0xc0)\n")}, "failed"},
 		{"loader", Facts{ExitCode: 127, AddressSpace: 8 * mib, Stderr: scan(loader)}, "oom address_space likely"},
 		{"loader on a noexec mount", Facts{ExitCode: 127, Backend: "watch", Stderr: scan(loader)}, "failed"},
 

@@ -12,12 +12,12 @@ import (
 var triggers = [...]string{
 	"o|f memory", "o|f-memory", "o|f_memory", "out|ofmemory", "me|moryerror", "virtua|l memory", "dynami|c memory",
 	"exhauste|d memory", "insufficien|t memory", "enoug|h memory", "n|o memory", "mor|e memory",
-	"|memory ex", "|memory alloc", "|memory limit", "|memory usage limit", "|memory size of", "out |of heap ", "|heap exhausted",
+	"|memory ex", "|memory full", "|memory alloc", "|memory limit", "|memory usage limit", "|memory size of", "out |of heap ", "|heap exhausted",
 	"|t alloc ", "|o alloc ", "|allocate", "|allocati", "|lloc fail", "|lloc: fail", "|lloc err", "|allocerr", "|alloc() ",
 	"| malloc ", "|realloc ", "|bad_alloc", "| enomem\n", "| enomem\r", "| enomem ", "| enomem:", "| enomem,", "|(enomem)",
-	"no|t reserve", "t|o reserve", "|map segment", "|map zero-fill", "|super carrier", "|stack limit", "|8007000e",
+	"no|t reserve", "t|o reserve", "|map segment", "|map zero-fill", "|super carrier", "|stack limit", "|pari stack", "|8007000e",
 	"cre|ate thread", "|new thread", "|new os thread", "|spawn thread", "thr|ead_create", "|libgomp: ", "|what():  r",
-	"|schedinit", "initializat|ion of vm", "python e|rror: init_", "handling of the |above exception",
+	"|schedinit", "|.doinit1(", "initializat|ion of vm", "python e|rror: init_", "handling of the |above exception",
 	"|\nkilled\n", "|\nkilled\r", "|\rkilled\n", "|\rkilled\r", "| killed\n", "| killed\r", "|killed  ", "|killed signal", "|[killed]",
 }
 

@@ -31,6 +31,7 @@ var phrases = [...]struct {
 	{"out of heap memory", clause, refused},
 	{"out of heap space", clause, refused},
 	{"memory exhausted", clause, refused},
+	{"memory full", clause, refused},
 	{"exhausted memory", clause, refused},
 	{"not enough memory", clause, refused},
 	{"enough memory", verb, refused},
@@ -77,14 +78,17 @@ const (
 	alarms = " error fatal err critical panic abort aborted aborting exception failed failure cannot unable "
 	// followers may come straight after the phrase.
 	followers = " allocating while when for in at on during trying reading from near with error exception condition " +
-		"available left by requesting requested to after aborting exiting "
+		"occurred available left by requesting requested to after aborting exiting "
 	// doubts, anywhere before the phrase, show that the line only speaks of a
 	// failure: as advice, in a test, in code, or as another machine's.
 	doubts = " warning warn info debug notice trace note hint usage todo if whether may might avoid prevent fix fixed fixes " +
-		"test tests testing pass passed ok fail skip skipped assert assertion assertionerror expected expect want should handles simulated " +
+		"test tests testing pass passed ok skip skipped assert assertion assertionerror expected expect want should handles simulated " +
 		"raise raises except throw catch return #error " +
 		"server remote upstream rpc http response pod pods container nodes reason message was were previous last " +
+		"echo printf puts unbound undefined undeclared unknown unrecognized unrecognised invalid missing such exist found " +
 		"cuda gpu hip vulkan vram "
+	// namers show that a phrase of one word is the name of something.
+	namers = " symbol variable field attribute module class identifier key name named target file directory branch find "
 	// reprieves, anywhere after it, show that the program went on, or that the
 	// phrase was the name of something.
 	reprieves = " retry retrying recovered falling fallback continuing ignored ignoring passed ok skipped undeclared undefined "
@@ -130,7 +134,11 @@ func readWording(line string) (kind, standing) {
 	}
 	k, best := refused, unrelated
 	for _, p := range phrases {
-		if i := strings.LastIndex(line, p.text); i >= 0 {
+		first := strings.Index(line, p.text)
+		if first < 0 {
+			continue
+		}
+		for _, i := range slices.Compact([]int{first, strings.LastIndex(line, p.text)}) {
 			if st := weigh(line[:i], p.text, line[i+len(p.text):], p.form); st > best {
 				k, best = p.kind, st
 			}
@@ -158,7 +166,10 @@ func weigh(before, phrase, after string, f form) standing {
 	}
 	earlier := wordsOf(before)
 	if !ok || f != verb && !endsClause(after) || anyAmong(doubts, earlier) ||
-		anyAmong(reprieves, wordsOf(after)) || endsInOtherError(after) {
+		anyAmong(reprieves, wordsOf(after)) || endsInOtherError(after) || before == "" && isTally(after) {
+		return unrelated
+	}
+	if !strings.Contains(phrase, " ") && f != verb && anyAmong(namers, earlier) {
 		return unrelated
 	}
 	if isLogRecord(before) {
@@ -218,7 +229,8 @@ func asVerb(before, phrase, after string) (string, bool) {
 		object, _, _ := strings.Cut(after, ": ")
 		words := wordsOf(object)
 		sized := len(words) > 0 && (isSize(words[0]) || strings.HasSuffix(words[0], "bytes"))
-		if !strings.HasPrefix(after, " ") || !sized && !anyAmong(objects, words) || anyAmong(" ip address port disk device gpu was were is are means ", words) {
+		if !strings.HasPrefix(after, " ") || strings.Contains(object, "|") ||
+			!sized && !anyAmong(objects, words) || anyAmong(" ip address port disk device gpu was were is are means ", words) {
 			return "", false
 		}
 		if phrase == "error allocating" {
@@ -291,47 +303,8 @@ func endsInOtherError(after string) bool {
 		"*no space left*", "*kill* process %*"}, after)
 }
 
-func isQuoted(before string) bool {
-	return strings.Count(before, `"`)%2 == 1 || strings.HasSuffix(before, "'") || strings.HasSuffix(before, "`") ||
-		strings.Count(before, " '") > strings.Count(before, "' ")+strings.Count(before, "':")+strings.Count(before, "',")+strings.Count(before, "')")
-}
-
-// isLogRecord reports whether a line starts with a time or with log fields.
-func isLogRecord(line string) bool {
-	start := line[:min(len(line), 48)]
-	for i := 0; i+8 <= len(start); i++ {
-		if start[i+2] == ':' && start[i+5] == ':' && isDigit(start[i]) && (i == 0 || start[i-1] != ':') && glob("%:%:%", start[i:i+8]) {
-			return true
-		}
-	}
-	return likeAny([]string{"%-%-% *", "[%.%] *", "[ *%.%] *", "*level=*", "{\"*", "error:root:*", "critical:root:*"}, start)
-}
-
-// isQuotation reports whether a line passes on a message that is not its own.
-func isQuotation(line string) bool {
-	line = strings.ToLower(line)
-	return isListing(line) || isLogRecord(line)
-}
-
-// isListing reports whether a line is from grep, a diff, a list or source code.
-func isListing(line string) bool {
-	text := strings.TrimLeft(line, " \t")
-	if likeAny([]string{"+*", "- *", "-\t*", "> *", "< *", "#*", "//*", "/* *", "|*", "% |*", "%\t*", "%. *", "%) *",
-		"✓*", "✔*", "✕*", "✖*", "✗*", "×*", "●*", "*);", "*{"}, text) || strings.HasPrefix(text, "* ") {
-		return true
-	}
-	first, rest, _ := strings.Cut(text, " ")
-	if len(first) >= 7 && strings.Trim(first, "0123456789abcdef") == "" { // a commit
-		return true
-	}
-	// An error message has a space after "file:12:", and grep has none.
-	name, place, found := strings.Cut(first, ":")
-	if !found || place == "" || place[0] == ':' {
-		return found && place == "" && glob("%", name)
-	}
-	if !strings.ContainsAny(name, "./") && !glob("%", name) && !glob("%:*", place) {
-		return false
-	}
-	place = strings.TrimLeft(place, "0123456789:")
-	return place != "" && place != "in" || strings.HasPrefix(rest, " ")
+// isTally reports whether a phrase is followed by how often it was seen.
+func isTally(after string) bool {
+	words := wordsOf(after)
+	return glob(": %*", after) && glob("%", words[0]) && !isSize(words[0]) && len(words) <= 2 && !anyAmong(objects, words)
 }

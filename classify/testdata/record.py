@@ -82,8 +82,17 @@ class MockCluster(BaseHTTPRequestHandler):
             body = {"kind": "EventList", "apiVersion": "v1", "items": []}
         else:
             message = "etcdserver: out of memory"
-            self.reply(500, {"kind": "Status", "apiVersion": "v1", "status": "Failure",
-                             "reason": "InternalError", "message": message, "code": 500})
+            self.reply(
+                500,
+                {
+                    "kind": "Status",
+                    "apiVersion": "v1",
+                    "status": "Failure",
+                    "reason": "InternalError",
+                    "message": message,
+                    "code": 500,
+                },
+            )
             return
         self.reply(200, body)
 
@@ -132,8 +141,9 @@ def execute(line: str, limit: int | None, env: dict[str, str]) -> Outcome:
     if limit:
         command = ["prlimit", f"--as={limit * MIB}", *command]
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        child = subprocess.Popen(command, cwd=env["HOME"], env=env, stdin=subprocess.DEVNULL,
-                                 stdout=out, stderr=err, start_new_session=True)
+        child = subprocess.Popen(
+            command, cwd=env["HOME"], env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True
+        )
         peak = space = 0
         deadline = time.monotonic() + DEADLINE
         while child.poll() is None:
@@ -196,14 +206,25 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as home:
         shutil.copytree(HERE / "programs", home, dirs_exist_ok=True)
         cluster = {"name": "mock", "cluster": {"server": f"http://127.0.0.1:{server.server_port}"}}
-        Path(home, "kubeconfig").write_text(json.dumps({
-            "clusters": [cluster],
-            "contexts": [{"name": "mock", "context": {"cluster": "mock"}}],
-            "current-context": "mock",
-        }))
-        env = {"PATH": os.environ["PATH"], "HOME": home, "TMPDIR": home, "LANG": "C.UTF-8",
-               "KUBECONFIG": f"{home}/kubeconfig", "GOTOOLCHAIN": "local", "GOPROXY": "off",
-               "GOCACHE": subprocess.check_output(["go", "env", "GOCACHE"], text=True).strip()}
+        Path(home, "kubeconfig").write_text(
+            json.dumps(
+                {
+                    "clusters": [cluster],
+                    "contexts": [{"name": "mock", "context": {"cluster": "mock"}}],
+                    "current-context": "mock",
+                }
+            )
+        )
+        env = {
+            "PATH": os.environ["PATH"],
+            "HOME": home,
+            "TMPDIR": home,
+            "LANG": "C.UTF-8",
+            "KUBECONFIG": f"{home}/kubeconfig",
+            "GOTOOLCHAIN": "local",
+            "GOPROXY": "off",
+            "GOCACHE": subprocess.check_output(["go", "env", "GOCACHE"], text=True).strip(),
+        }
         for table in sorted(HERE.glob("*.toml")):
             corpus = HERE / "corpus" / table.stem
             corpus.mkdir(parents=True, exist_ok=True)
