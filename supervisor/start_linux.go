@@ -135,18 +135,12 @@ func (r *run) describeSetup() {
 	case r.hereErr == nil:
 		r.outer = enclosing.At(r.here)
 	}
-	if setup.Cgroup == "" {
-		r.markSharedKills()
+	if kills, ok := r.outer.Kills(); ok {
+		r.sharedKills = &kills
 	}
 	if room, ok := r.outer.Room(); ok && res.Limit > room && r.ticket == nil {
 		res.Warnings = append(res.Warnings, fmt.Sprintf("the ceiling of %s does not fit in the %s left under the enclosing limit of %s (cgroup %s)",
 			size.Format(res.Limit), size.Format(max(room, 0)), size.Format(r.outer.Limit), r.outer.Name))
-	}
-}
-
-func (r *run) markSharedKills() {
-	if kills, ok := r.outer.Kills(); ok {
-		r.sharedKills = &kills
 	}
 }
 

@@ -17,6 +17,8 @@ import (
 const (
 	// readerGrace is how long a reader may keep a run that was told to end.
 	readerGrace = time.Second
+	// keeperPatience is more than a keeper spends on a tree that will not die.
+	keeperPatience = 12 * time.Second
 	// orphanPatience bounds the clean-up after a keeper that was killed.
 	orphanPatience = 5 * time.Second
 )
@@ -24,7 +26,7 @@ const (
 // supervise follows the keeper until the command has ended.
 func (r *run) supervise(ctx context.Context) {
 	began := time.Now()
-	stop := context.AfterFunc(ctx, r.keeper.Cancel)
+	stop := r.guard(ctx)
 	end, err := r.follow()
 	stop()
 	if err != nil {
@@ -70,6 +72,42 @@ func (r *run) supervise(ctx context.Context) {
 	r.finish(err)
 }
 
+// guard passes a cancellation on, and kills a keeper that has not ended the run
+// long after it should have.
+func (r *run) guard(ctx context.Context) (stop func()) {
+	if ctx.Done() == nil && r.cmd.Timeout == 0 {
+		return func() {}
+	}
+	over := make(chan struct{})
+	go func() {
+		select {
+		case <-over:
+			return
+		case <-r.timeout(0):
+		case <-ctx.Done():
+			r.keeper.Cancel()
+		}
+		// In steps, so that time spent stopped does not count.
+		for left := max(r.cmd.KillAfter, 0) + keeperPatience; left > 0; left -= time.Second {
+			select {
+			case <-over:
+				return
+			case <-time.After(time.Second):
+			}
+		}
+		r.keeper.Kill()
+	}()
+	return func() { close(over) }
+}
+
+// timeout fires when what is left of the Cmd's Timeout has passed, if it has one.
+func (r *run) timeout(used time.Duration) <-chan time.Time {
+	if r.cmd.Timeout == 0 {
+		return nil
+	}
+	return time.After(r.cmd.Timeout - used)
+}
+
 func (r *run) follow() (*keeper.Note, error) {
 	for {
 		note, err := r.keeper.Next()
@@ -110,11 +148,7 @@ func (r *run) endOrphans() *keeper.Note {
 // would have had to, but not beyond what would have ended the command.
 func (r *run) drain(ctx context.Context, end *keeper.Note, began time.Time) bool {
 	done := r.stdio.Drain()
-	var timeout <-chan time.Time
 	var signaled <-chan struct{}
-	if r.cmd.Timeout > 0 {
-		timeout = time.After(r.cmd.Timeout - time.Since(began))
-	}
 	if r.proxy != nil {
 		signaled = r.proxy.Ending
 	}
@@ -122,7 +156,7 @@ func (r *run) drain(ctx context.Context, end *keeper.Note, began time.Time) bool
 		select {
 		case <-done:
 		case <-ctx.Done():
-		case <-timeout:
+		case <-r.timeout(time.Since(began)):
 		case <-signaled:
 		}
 	}

@@ -140,6 +140,15 @@ func (h *Handle) Signal(sig syscall.Signal, group bool) error {
 // Cancel ends the tree as a timeout would.
 func (h *Handle) Cancel() { _ = h.send(&order{Kind: orderCancel}) }
 
+// Kill ends a keeper that no longer answers.
+func (h *Handle) Kill() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.closed { // so it has not been reaped
+		_ = unix.Kill(h.PID, unix.SIGKILL)
+	}
+}
+
 // Sync asks for a Synced note, which follows every incident so far.
 func (h *Handle) Sync() error { return h.send(&order{Kind: orderSync}) }
 
@@ -161,7 +170,7 @@ func (h *Handle) Close() {
 	// Its end of the socket closes when it exits, and until then it owns its pid.
 	for {
 		if !h.conn.readable(exitDeadline) {
-			_ = unix.Kill(h.PID, unix.SIGKILL)
+			h.Kill()
 			break
 		}
 		if _, err := h.Next(); err != nil {

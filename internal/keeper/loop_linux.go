@@ -19,6 +19,8 @@ const (
 	// killPatience bounds the wait for what even SIGKILL does not end: another
 	// user's process, or one stuck in the kernel.
 	killPatience = 5 * time.Second
+	// nestedGrace lets the keeper of a nested run remove its own cgroup.
+	nestedGrace = 700 * time.Millisecond
 	// busyTick paces the loop when nothing else would wake it.
 	busyTick = 5 * time.Millisecond
 )
@@ -211,7 +213,11 @@ func (k *keeper) killTree() {
 	if k.plan.Cgroup != "" {
 		cgroupfs.Kill(k.plan.Cgroup)
 	}
-	proc.SignalTree(unix.Getpid(), unix.SIGKILL)
+	if time.Until(k.giveUpAt) > killPatience-nestedGrace {
+		proc.KillTreeBut(unix.Getpid(), processName)
+	} else {
+		proc.SignalTree(unix.Getpid(), unix.SIGKILL)
+	}
 }
 
 func (k *keeper) finish(survivors bool) {
@@ -221,6 +227,9 @@ func (k *keeper) finish(survivors bool) {
 	}
 	if !k.reported {
 		k.gather()
+	}
+	k.meter.events = -1 // the cgroup is ours to remove now
+	if !k.reported {
 		k.release()
 		k.report()
 	}
@@ -228,7 +237,6 @@ func (k *keeper) finish(survivors bool) {
 	// still in a pipe.
 	for deadline := time.Now().Add(exitDeadline); k.conn >= 0 && (k.mirrored || k.end.Lingers) && time.Now().Before(deadline); {
 		k.mirrorStop()
-		k.meter.events = -1
 		k.sleep(busyTick)
 	}
 	k.release()

@@ -35,12 +35,16 @@ type meter struct {
 	lastIncidentAt time.Time
 }
 
-func (m *meter) open(plan *Plan) {
-	m.events = -1
-	m.watch = watch.New(watch.Config{
+func newWatch(plan *Plan) *watch.Watch {
+	return watch.New(watch.Config{
 		Root: unix.Getpid(), Limit: plan.Limit, Swap: plan.Swap, AddressSpace: plan.AddressSpace,
 		Enforce: plan.Enforce, Headroom: plan.Headroom,
 	})
+}
+
+func (m *meter) open(plan *Plan) {
+	m.events = -1
+	m.watch = newWatch(plan)
 	if plan.Cgroup == "" {
 		return
 	}
@@ -109,9 +113,8 @@ func (k *keeper) checkCounters() {
 	}
 	var buf [256]byte
 	n, err := unix.Pread(m.events, buf[:], 0) // which also rearms the poll
-	if err != nil {                           // the cgroup was removed under us
-		_ = unix.Close(m.events)
-		m.events = -1
+	if err != nil {
+		k.loseCgroup()
 		return
 	}
 	if kills, _ := cgroupfs.Field(buf[:n], "oom_kill"); kills <= m.seen.Kills {
@@ -124,6 +127,19 @@ func (k *keeper) checkCounters() {
 	if !k.plan.KillTree {
 		k.afterKill()
 	}
+}
+
+// loseCgroup carries on after someone has removed the cgroup, having killed its
+// processes or moved them out from under the ceiling.
+func (k *keeper) loseCgroup() {
+	m := &k.meter
+	_ = unix.Close(m.events)
+	m.events, m.thrash = -1, nil
+	k.end.Counted = true // each change was read as it came
+	k.end.Warnings = append(k.end.Warnings, "the run's cgroup was removed by someone else; from then on the tree watch held the ceiling")
+	k.plan.Cgroup, k.plan.Enforce = "", k.plan.Limit > 0
+	m.watch.Close()
+	m.watch = newWatch(&k.plan)
 }
 
 func (k *keeper) afterKill() {
