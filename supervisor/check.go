@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,7 +24,7 @@ func (c *Cmd) check() error {
 	switch {
 	case len(c.Args) == 0:
 		return errors.New("no command; name a program to run")
-	case slices.ContainsFunc(c.Args, hasNUL) || slices.ContainsFunc(c.Env, hasNUL) || hasNUL(c.Dir):
+	case slices.ContainsFunc(c.Args, hasNUL) || slices.ContainsFunc(c.Env, hasNUL) || hasNUL(c.Path+c.Dir):
 		return errors.New("an argument, a variable or the directory holds a NUL byte; pass such data on stdin")
 	case l.Memory != 0 && (l.Memory < size.Min || l.Memory > maxSize):
 		return fmt.Errorf("a ceiling of %d bytes is out of range; give at least 4 MiB, in bytes, or zero for none", l.Memory)
@@ -55,6 +56,8 @@ func (c *Cmd) check() error {
 	}
 	return nil
 }
+
+func (c *Cmd) program() string { return cmp.Or(c.Path, c.Args[0]) }
 
 func validUnitName(name string) bool {
 	return len(name) <= 240 && !strings.ContainsFunc(name, func(r rune) bool {

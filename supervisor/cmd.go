@@ -80,6 +80,9 @@ type Cmd struct {
 	// Args is the program and its arguments. A program without a slash is
 	// looked up in the PATH of the command's environment, as a shell would.
 	Args []string
+	// Path, if set, is the program in place of Args[0], which is then only the
+	// name that the program is given.
+	Path string
 	// Env is the command's environment; nil means the caller's. On Linux,
 	// MEMCAP_RUN is added, which holds the run's ID.
 	Env []string

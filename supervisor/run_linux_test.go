@@ -63,6 +63,14 @@ func TestStreamsDirAndEnv(t *testing.T) {
 	}
 }
 
+func TestPathGivesTheProgramAnotherName(t *testing.T) {
+	cmd := capped("echo $0")
+	cmd.Path, cmd.Args[0], cmd.MaxOutput = "sh", "alias", 1000
+	if res := mustEnd(t, started(t.Context(), t, cmd), classify.OK, 0); res.Stdout != "alias\n" {
+		t.Errorf("%+v", res)
+	}
+}
+
 func TestDiscardedOutputIsStillScanned(t *testing.T) {
 	var before, after syscall.Rlimit
 	_ = syscall.Getrlimit(syscall.RLIMIT_AS, &before)

@@ -49,7 +49,8 @@ func (r *run) start(ctx context.Context) error {
 	}
 
 	ctx, cancel := context.WithCancelCause(ctx)
-	p := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
+	p := exec.CommandContext(ctx, c.program())
+	p.Args = c.Args
 	p.Env, p.Dir, p.Stdin, p.ExtraFiles, p.WaitDelay = c.Env, c.Dir, c.Stdin, c.ExtraFiles, max(c.KillAfter, 1)
 	p.Cancel = func() error {
 		if runtime.GOOS == "windows" {
@@ -66,7 +67,7 @@ func (r *run) start(ctx context.Context) error {
 	began := time.Now()
 	if err := p.Start(); err != nil {
 		cancel(nil)
-		return newProgramError(c.Args[0], err)
+		return newProgramError(c.program(), err)
 	}
 	r.process, r.pid = p, p.Process.Pid
 	if c.Standalone {

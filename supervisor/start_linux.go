@@ -50,7 +50,7 @@ type platform struct {
 
 func (r *run) start(ctx context.Context) error {
 	c := &r.cmd
-	path, err := lookPath(c.Args[0], c.Dir, c.Env)
+	path, err := lookPath(c.program(), c.Dir, c.Env)
 	if err != nil {
 		return err
 	}
@@ -210,7 +210,7 @@ func (r *run) startError(err error) error {
 	case ok && failed.Step == gate.StepExec && failed.Errno == unix.ENOMEM:
 		return fmt.Errorf("can't start %q: it does not fit in its memory limit; raise the limit", r.cmd.Args[0])
 	case ok && failed.Step == gate.StepExec:
-		return newProgramError(r.cmd.Args[0], failed.Errno)
+		return newProgramError(r.cmd.program(), failed.Errno)
 	case ok && failed.Step == gate.StepCgroup:
 		return fmt.Errorf("can't %w; memcap must run inside the subtree that holds %s", err, r.setup.Cgroup)
 	case errors.Is(err, keeper.ErrLost):
