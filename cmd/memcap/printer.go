@@ -19,17 +19,21 @@ import (
 // A printer writes all that memcap itself has to say of one run.
 type printer struct {
 	settings        []supervisor.Setting
+	stdout, stderr  *sink
 	reports, events []*sink
 
 	session  bool
 	lastHint string
-	lost     []string // notes on event sinks that failed
+	// deadline ends the wait for stalled readers. Without one memcap waits for
+	// them, as the command would have.
+	deadline time.Time
+	timeout  time.Duration
 }
 
 // newPrinter opens the side channels. With an error it has those that opened.
 func newPrinter(settings []supervisor.Setting) (*printer, error) {
 	outliveBrokenPipes()
-	p := &printer{settings: settings}
+	p := &printer{settings: settings, stdout: &sink{file: os.Stdout, name: "stdout"}, stderr: &sink{file: os.Stderr}}
 	var first error
 	add := func(to *[]*sink, s *sink, err error) {
 		if first = cmp.Or(first, err); s != nil {
@@ -56,7 +60,7 @@ func (p *printer) mode() string        { return p.setting("output").Value }
 
 // attach connects the printer to a command that is about to run.
 func (p *printer) attach(cmd *supervisor.Cmd) error {
-	cmd.OnEvent, p.session = p.event, cmd.Session
+	cmd.OnEvent, p.session, p.timeout = p.event, cmd.Session, cmd.Timeout
 	if p.mode() == "stream" {
 		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	} else {
@@ -74,73 +78,80 @@ func (p *printer) attach(cmd *supervisor.Cmd) error {
 }
 
 func (p *printer) event(e supervisor.Event) {
-	if e.Kind == supervisor.EventNotice {
+	switch {
+	case e.Kind == supervisor.EventNotice:
 		p.notice(e.Message)
 		return
-	}
-	if e.Kind == supervisor.EventOOM && p.session {
+	case e.Kind == supervisor.EventStarted && p.timeout > 0:
+		p.deadline = e.Time.Add(p.timeout)
+	case e.Kind == supervisor.EventOOM && p.session:
 		p.hint(e.Message)
 	}
-	p.events = slices.DeleteFunc(p.events, func(s *sink) bool {
-		err := s.write(jsonLine(e))
-		if err != nil {
-			p.lost = append(p.lost, fmt.Sprintf("%s: events are being lost: %v", s.name, err))
-			p.notice(p.lost[len(p.lost)-1])
-		}
-		return err != nil
-	})
+	for _, s := range p.events {
+		s.post(jsonLine(e))
+	}
 }
+
+func (p *printer) say(message string) { p.stderr.post([]byte(ownLine(message))) }
 
 func (p *printer) notice(message string) {
 	if !p.on("quiet") {
-		say(message)
+		p.say(message)
 	}
 }
 
 func (p *printer) hint(hint string) {
 	if p.lastHint = hint; hint != "" && !p.on("quiet") {
-		_, _ = os.Stderr.WriteString(hint + "\n")
+		p.stderr.post([]byte(hint + "\n"))
 	}
 }
 
-// finish prints the result, and returns the status to exit with. A success
-// whose report or output was lost is memcap's failure; a reader that has gone
-// away lost nothing that it wanted.
+// finish prints the result, and returns the status to exit with.
 func (p *printer) finish(res *supervisor.Result) int {
-	res.Warnings = append(res.Warnings, p.lost...)
+	if res.Verdict == classify.Timeout || res.Verdict == classify.Canceled || res.Verdict == classify.Signaled {
+		p.deadline = time.Now()
+	}
+	for _, s := range p.events {
+		if err := s.flush(p.deadline); err != nil {
+			warning := fmt.Sprintf("%s: events were lost: %v", s.name, err)
+			res.Warnings = append(res.Warnings, warning)
+			p.notice(warning)
+		}
+	}
+
 	// A model is told why its command never started, but not twice in one stream.
-	agentIsTold := p.mode() == "agent" && res.Verdict == classify.NotStarted
+	agentIsTold := p.mode() == "agent" && res.Verdict == classify.NotStarted && res.Error != ""
 	if res.Error != "" && (!agentIsTold || !outputsAreOne()) {
-		say(res.Error)
+		p.say(res.Error)
 	}
-	deliver := func(s *sink, what string, data []byte) {
-		if err := s.write(data); err != nil && !errors.Is(err, syscall.EPIPE) {
-			say(fmt.Sprintf("%s: the %s was lost: %v; the verdict was %s, with status %d", s.name, what, err, res.Verdict, res.ExitCode))
-			res.ExitCode = cmp.Or(res.ExitCode, supervisor.ExitFailure)
-		}
-	}
-	stdout := &sink{file: os.Stdout, name: "stdout"}
-	switch p.mode() {
-	case "json":
-		deliver(stdout, "report", jsonLine(res))
-	case "agent":
-		text := res.AgentText()
-		if agentIsTold && res.Error != "" {
-			text = ownLine(res.Error)
-		}
-		deliver(stdout, "output", []byte(text))
-	default:
-		if res.Hint != p.lastHint {
-			p.hint(res.Hint)
-		}
+	switch {
+	case p.mode() == "json":
+		p.deliver(res, p.stdout, "report", jsonLine(res))
+	case agentIsTold:
+		p.deliver(res, p.stdout, "output", []byte(ownLine(res.Error)))
+	case p.mode() == "agent":
+		p.deliver(res, p.stdout, "output", []byte(res.AgentText()))
+	case res.Hint != p.lastHint:
+		p.hint(res.Hint)
 	}
 	for _, s := range p.reports {
-		deliver(s, "report", jsonLine(res))
+		p.deliver(res, s, "report", jsonLine(res))
 	}
 	if p.on("stats") {
-		say(statsLine(res))
+		p.say(statsLine(res))
 	}
+	_ = p.stderr.flush(p.deadline) // there is nowhere left to tell of that
 	return res.ExitCode
+}
+
+// deliver writes what the caller asked for. A success of which that is lost is
+// memcap's failure, but a reader that has gone away wanted no more.
+func (p *printer) deliver(res *supervisor.Result, s *sink, what string, data []byte) {
+	s.post(data)
+	if err := s.flush(p.deadline); err != nil && !errors.Is(err, syscall.EPIPE) {
+		p.say(fmt.Sprintf("%s: the %s was lost: %v; the verdict was %s, with status %d", s.name, what, err, res.Verdict, res.ExitCode))
+		res.ExitCode = cmp.Or(res.ExitCode, supervisor.ExitFailure)
+	}
 }
 
 func outputsAreOne() bool {

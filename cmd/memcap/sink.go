@@ -7,24 +7,81 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"time"
 
 	"github.com/memcap/memcap/supervisor"
 )
 
-// A sink is a side channel: the file or descriptor of a report, of events or
-// of a log.
+// patience is how long a write may hold up a run, or a run that was cut short.
+const patience = 2 * time.Second
+
+var errStalled = errors.New("its reader is not reading")
+
+// A sink is a file that memcap itself writes to, and whose reader may stall.
 type sink struct {
 	file *os.File
 	name string // the setting that named it
 	// replace is set for a regular file that is to hold our data alone.
 	replace bool
+
+	// written is closed when all that was posted has been written, or lost to err.
+	written chan struct{}
+	err     error
+	stalled bool
+}
+
+// post queues data, and returns once it is written or the reader has stalled.
+func (s *sink) post(data []byte) {
+	if len(data) == 0 {
+		return
+	}
+	earlier, written := s.written, make(chan struct{})
+	s.written = written
+	if s.stalled && isClosed(earlier) {
+		s.stalled = false
+	}
+	go func() {
+		defer close(written)
+		if earlier != nil {
+			<-earlier
+		}
+		if s.err == nil {
+			s.err = s.write(data)
+		}
+	}()
+	if !s.stalled {
+		s.stalled = errors.Is(s.flush(time.Now().Add(patience)), errStalled)
+	}
+}
+
+// flush waits for all that was posted, until the deadline unless that is zero.
+func (s *sink) flush(deadline time.Time) error {
+	if s.written == nil || isClosed(s.written) {
+		return s.err
+	}
+	var expired <-chan time.Time
+	if !deadline.IsZero() {
+		expired = time.After(time.Until(deadline))
+	}
+	select {
+	case <-s.written:
+		return s.err
+	case <-expired:
+		return errStalled
+	}
+}
+
+func isClosed(c chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }
 
 // write makes one write, so that the lines of runs that share a file never mix.
 func (s *sink) write(data []byte) error {
-	if len(data) == 0 {
-		return nil
-	}
 	_, err := s.file.Write(data)
 	if err == nil && s.replace {
 		// A nested run that inherited the setting may have written more.
