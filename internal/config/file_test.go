@@ -18,21 +18,22 @@ func inUTF16(order binary.AppendByteOrder, text string) string {
 func TestFileAsPeopleSaveIt(t *testing.T) {
 	const plain = "# Größe\nmemory = \"512M\"\nkill-after = \"1.5s\"\n"
 	for name, text := range map[string]string{
-		"plain":         plain,
-		"BOM":           "\ufeff" + plain,
-		"CRLF":          strings.ReplaceAll(plain, "\n", "\r\n"),
-		"CR":            strings.ReplaceAll(plain, "\n", "\r"),
-		"Ctrl-Z":        plain + "\x1a",
-		"UTF-16LE":      inUTF16(binary.LittleEndian, "\ufeff"+plain),
-		"UTF-16BE":      inUTF16(binary.BigEndian, "\ufeff"+plain),
-		"UTF-16 no BOM": inUTF16(binary.LittleEndian, plain),
-		"Latin-1":       strings.ReplaceAll(plain, "öß", "\xf6\xdf"),
-		"Latin-1 after": "\nmemory = \"512M\" # Gr\xf6\xdfe\nkill-after = \"1.5s\"\n",
-		"letter case":   "\nMemory = '512m'\nKILL_AFTER = '1.5S'",
-		"camel case":    "\n\"memory\" = '512 MiB'\nkillAfter = '1500ms'",
-		"numbers":       "\nmemory = 536_870_912\nkill_after = 1.5",
-		"other numbers": "\nmemory = 0x20000000\nkill_after = 15e-1",
-		"said twice":    plain + "memory = \"512M\"",
+		"plain":          plain,
+		"BOM":            "\ufeff" + plain,
+		"CRLF":           strings.ReplaceAll(plain, "\n", "\r\n"),
+		"CR":             strings.ReplaceAll(plain, "\n", "\r"),
+		"Ctrl-Z":         plain + "\x1a",
+		"UTF-16LE":       inUTF16(binary.LittleEndian, "\ufeff"+plain),
+		"UTF-16BE":       inUTF16(binary.BigEndian, "\ufeff"+plain),
+		"UTF-16 no BOM":  inUTF16(binary.LittleEndian, plain),
+		"Latin-1":        strings.ReplaceAll(plain, "öß", "\xf6\xdf"),
+		"Latin-1 after":  "\nmemory = \"512M\" # Gr\xf6\xdfe\nkill-after = \"1.5s\"\n",
+		"no-break space": strings.ReplaceAll(plain, " ", "\u00a0"),
+		"letter case":    "\nMemory = '512m'\nKILL_AFTER = '1.5S'",
+		"camel case":     "\n\"memory\" = '512 MiB'\nkillAfter = '1500ms'",
+		"numbers":        "\nmemory = 536_870_912\nkill_after = 1.5",
+		"other numbers":  "\nmemory = 0x20000000\nkill_after = 15e-1",
+		"said twice":     plain + "memory = \"512M\"",
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t)

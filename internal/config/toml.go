@@ -14,7 +14,6 @@ import (
 	"syscall"
 	"unicode"
 	"unicode/utf16"
-	"unicode/utf8"
 
 	// The decoder proper tells no line numbers for values that parse.
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -79,34 +78,40 @@ func clean(data []byte) []byte {
 	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	data = bytes.TrimSuffix(data, []byte("\x1a"))
 
-	// A comment saved in a legacy code page is no UTF-8, which TOML refuses.
-	lines := bytes.Split(data, []byte("\n"))
-	for i, line := range lines {
-		line = bytes.TrimSpace(line)
-		if at := commentStart(line); !utf8.Valid(line[at:]) {
-			line = line[:at]
-		}
-		lines[i] = line
+	text := make([]byte, 0, len(data))
+	for line := range bytes.Lines(data) {
+		text = append(appendTidy(text, bytes.TrimSpace(line)), '\n')
 	}
-	return bytes.Join(lines, []byte("\n"))
+	return text
 }
 
-// commentStart returns the index of the first # outside quotes, or len(line).
-func commentStart(line []byte) int {
+// appendTidy appends line without two things that TOML refuses outside quotes:
+// the no-break spaces of text copied from a web page, and a comment saved in a
+// legacy code page.
+func appendTidy(text, line []byte) []byte {
 	var quote byte
 	for i := 0; i < len(line); i++ {
-		switch c := line[i]; {
-		case quote == 0 && c == '#':
-			return i
-		case quote == 0 && (c == '"' || c == '\''):
-			quote = c
-		case quote == '"' && c == '\\':
+		c := line[i]
+		switch {
+		case quote == '"' && c == '\\' && i+1 < len(line):
+			text = append(text, c)
 			i++
-		case c == quote:
-			quote = 0
+			c = line[i]
+		case quote != 0:
+			if c == quote {
+				quote = 0
+			}
+		case c == '"' || c == '\'':
+			quote = c
+		case c == '#':
+			return append(text, bytes.ToValidUTF8(line[i:], nil)...)
+		case bytes.HasPrefix(line[i:], []byte("\u00a0")):
+			i++
+			c = ' '
 		}
+		text = append(text, c)
 	}
-	return len(line)
+	return text
 }
 
 // entry is one key and value of a TOML document.
@@ -185,7 +190,7 @@ func scalar(node *unstable.Node) (string, bool) {
 
 func syntaxError(path string, text []byte, bad *unstable.ParserError) error {
 	// Highlight is a slice of text, so their capacities give its place.
-	offset := len(text)
+	offset := len(bytes.TrimSuffix(text, []byte("\n")))
 	if len(bad.Highlight) > 0 {
 		offset = min(max(cap(text)-cap(bad.Highlight), 0), offset)
 	}
