@@ -49,11 +49,11 @@ func zshCompletion() string {
 		groupCases.WriteString("      ) ;;\n")
 	}
 	for _, c := range commandsUnder("") {
-		options, operands := "-s -S", "*:operand:("+strings.Join(c.operandWords(), " ")+")"
+		operands := "'*:operand:(" + strings.Join(c.operandWords(), " ") + ")'"
 		if c.wraps {
-			options, operands = "-s -S -A '-*'", "*:: :_normal"
+			operands = "'(-)1:command:_command_names -e' '*::argument:_normal'"
 		}
-		fmt.Fprintf(&commandCases, "  '%s') _arguments %s \\\n", c.name, options)
+		fmt.Fprintf(&commandCases, "  '%s') _arguments -s -S \\\n", c.name)
 		for _, f := range c.visibleFlags() {
 			action := " "
 			switch {
@@ -77,7 +77,7 @@ func zshCompletion() string {
 				fmt.Fprintf(&commandCases, "    %s \\\n", quote("*"+spec+joint+"["+escape(f.brief())+"]"+value))
 			}
 		}
-		fmt.Fprintf(&commandCases, "    '--help[show help]' %s ;;\n", quote(operands))
+		fmt.Fprintf(&commandCases, "    '--help[show help]' %s ;;\n", operands)
 	}
 	return fmt.Sprintf(zshScript, &groupCases, &commandCases)
 }

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
@@ -42,7 +44,7 @@ var (
 // manPage returns memcap(1) in roff.
 func manPage() string {
 	var m roff
-	m.request(`.TH MEMCAP 1 "" "memcap %s" "User Commands"`, versionText())
+	m.request(`.TH MEMCAP 1 %s "memcap %s" "User Commands"`, cmp.Or(releaseDate, time.Now().Format(time.DateOnly)), versionText())
 	m.request(".nh\n.ad l\n.SH NAME")
 	m.text("memcap - " + tagline)
 	m.request(".SH SYNOPSIS\n.nf")
@@ -70,7 +72,7 @@ func manPage() string {
 
 type roff struct{ strings.Builder }
 
-func (m *roff) request(format string, args ...any) { fmt.Fprintf(m, format+"\n", args...) }
+func (m *roff) request(format string, args ...any) { fmt.Fprintf(&m.Builder, format+"\n", args...) }
 
 // text writes lines so that roff takes none of their characters for markup,
 // and so that what is copied from the page still works in a shell.

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// version is set by the linker in a release.
-var version string
+// The linker sets these in a release.
+var version, releaseDate string
 
 func init() {
 	register(&command{
