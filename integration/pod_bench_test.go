@@ -104,16 +104,13 @@ func BenchmarkWatchIdle(b *testing.B) {
 	}
 }
 
-// podProcessorTime reads the processes' CPU clocks, which unlike /proc/PID/stat
-// are not rounded to ticks.
 func podProcessorTime(b *testing.B, pids []int) (total time.Duration) {
 	for _, pid := range pids {
-		var t unix.Timespec
-		// The id that clock_getcpuclockid(3) would give.
-		if err := unix.ClockGettime(int32(^pid<<3|2), &t); err != nil {
+		used, err := proc.ProcessorTime(pid)
+		if err != nil {
 			b.Fatal(err)
 		}
-		total += time.Duration(t.Nano())
+		total += used
 	}
 	return total
 }

@@ -3,6 +3,7 @@ package proc
 import (
 	"bytes"
 	"errors"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -87,4 +88,12 @@ func parseStat(data []byte) (Stat, error) {
 		}
 	}
 	return Stat{}, errors.New("short stat file")
+}
+
+// ProcessorTime returns the CPU time of process pid, or with 0 the caller's. It
+// is far cheaper than a file of /proc, and is not rounded to ticks.
+func ProcessorTime(pid int) (time.Duration, error) {
+	var t unix.Timespec
+	err := unix.ClockGettime(int32(^pid<<3|2), &t) // as clock_getcpuclockid(3) makes the id
+	return time.Duration(t.Nano()), err
 }

@@ -10,7 +10,7 @@ const (
 	// sizeable is the least that a tree must hold to be worth ending.
 	sizeable = 4 * mib
 	// reaction is the time allowed for a sample to be late and a kill to take effect.
-	reaction = 25 * time.Millisecond
+	reaction = 10 * time.Millisecond
 )
 
 // headroom ends a growing tree before its container fills, since the kernel's
@@ -22,48 +22,59 @@ type headroom struct {
 
 	room   int64
 	readAt time.Time
-	// use is the tree's at the last check, and base its least since the room
-	// was last ample.
-	use, base int64
+	// filling is how fast the room has lately shrunk, in bytes a second.
+	filling float64
+	// use is the tree's at the last check. Growth is measured from base, its
+	// least since a moment before the room ran short; mark is the next base.
+	use, base, mark int64
+	markedAt        time.Time
 }
 
 // margin returns the room below which this tree is ended. Runs in one
 // container don't talk to each other. Each derives its margin from its own
 // size, from half the full margin for the smallest to all of it for one that
 // holds half the container, so the largest gives way first.
-func (h *headroom) margin(use int64, speed float64) int64 {
-	full := max(minMargin, h.limit/20) + int64(speed*reaction.Seconds())
+func (h *headroom) margin(use int64) int64 {
+	full := max(minMargin, h.limit/20) + int64(h.filling*reaction.Seconds())
 	full = min(full, h.limit/4)
 	return int64(float64(full) * min(0.5+float64(use)/float64(h.limit), 1))
 }
 
 // check reports whether the tree must end now, and if not, how much it could
-// grow before it must.
+// grow before it must. speed is the tree's own growth in bytes a second.
 func (h *headroom) check(now time.Time, use int64, speed float64) (end bool, gap int64) {
 	grew := use > h.use
 	h.use = use
 	if grew || now.Sub(h.readAt) >= maxPause {
 		h.look(now)
 	}
-	margin := h.margin(use, speed)
-	if h.base = min(h.base, use); h.room >= margin {
-		h.base = use
+	margin := h.margin(use)
+	if h.room >= margin && now.Sub(h.markedAt) >= stillAfter {
+		h.base, h.mark, h.markedAt = h.mark, use, now
 	}
-	// A tree smaller than what is left could double and still fit.
-	over := func() bool { return h.room < min(margin, use) }
+	h.base = min(h.base, use)
+	// A tree smaller than what is left could double and still fit, unless others
+	// are taking that room too.
+	need := use + int64(max(h.filling-speed, 0)*reaction.Seconds())
+	over := func() bool { return h.room < min(margin, need) }
 	if grew && use-h.base >= mib && use >= sizeable && over() {
 		// A larger run may have given way just now.
 		if h.look(now); over() {
 			return true, 0
 		}
 	}
-	return false, max(h.room-margin, (h.room-use)/2, sizeable-use)
+	return false, max(h.room-margin, (h.room-need)/2, sizeable-use)
 }
 
 func (h *headroom) look(now time.Time) {
 	room, ok := h.read()
 	if !ok {
 		room = math.MaxInt64
+	}
+	if elapsed := now.Sub(h.readAt); elapsed > 0 && h.room != math.MaxInt64 {
+		// A sample's worth of noise must not widen the margin.
+		shrunk := float64(max(h.room-room, 0))
+		h.filling = (h.filling*reaction.Seconds() + shrunk) / (reaction.Seconds() + elapsed.Seconds())
 	}
 	h.room, h.readAt = room, now
 }

@@ -105,6 +105,18 @@ func TestHeadroomHoldsManySmallRuns(t *testing.T) {
 	p.play(t)
 }
 
+// Each run is too small and too slow to fear for the container by its own figures.
+func TestHeadroomAllowsForTheSpeedOfOthers(t *testing.T) {
+	room, use, now := int64(200*mib), int64(0), time.Now()
+	h := headroom{limit: 512 * mib, read: func() (int64, bool) { return room, true }}
+	for ended := false; !ended; ended, _ = h.check(now, use, 100e6) {
+		now, room, use = now.Add(time.Millisecond), room-4*mib, use+mib/8
+	}
+	if room < 24*mib {
+		t.Errorf("ended with %d MiB left, which the others fill in 6ms", room/mib)
+	}
+}
+
 func TestHeadroomLooksAgain(t *testing.T) {
 	rooms := []int64{8 * mib, 200 * mib}
 	h := headroom{limit: 512 * mib, read: func() (room int64, ok bool) {

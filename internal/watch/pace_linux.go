@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/memcap/memcap/internal/proc"
 )
 
 const (
@@ -55,21 +55,21 @@ func (p *pace) reach(gap int64) time.Duration {
 // next returns the pause for a tree that is gap bytes from a limit.
 func (p *pace) next(gap int64) time.Duration {
 	// Young commands are sampled more often, so that short ones have a peak.
-	pause := min(p.reach(gap), maxPause, stillPause+p.sampled.Sub(p.began))
+	longest := min(maxPause, stillPause+p.sampled.Sub(p.began))
 	// One dear sample, such as a walk, says little about the next.
 	cost := min(p.cost, p.lastCost)
 	if p.sampled.Sub(p.grew) < stillAfter {
-		return max(pause, minPause, 2*cost)
+		return max(min(p.reach(gap), longest), minPause, 2*cost)
 	}
-	return max(pause, stillPause, 40*cost)
+	// Waking up is most of what a small tree costs, so a still one gets longer.
+	return max(min(p.reach(gap)*3/2, longest), stillPause, 40*cost)
 }
 
 // processorTime measures the cost of sampling. The wall clock would also count
 // time spent waiting for a core, and slow the watch just when the tree is busy.
 func processorTime() time.Duration {
-	var t unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &t)
-	return time.Duration(t.Nano())
+	used, _ := proc.ProcessorTime(0)
+	return used
 }
 
 func pageSize() int64 { return int64(os.Getpagesize()) }

@@ -13,7 +13,7 @@ const (
 	// maxKept bounds the descriptors kept open. Processes beyond it are read by
 	// path, at about three times the cost.
 	maxKept = 1024
-	// walkEvery is how long probing new pids may stand in for a full walk.
+	// walkEvery is how long the shortcuts in discover may stand in for a full walk.
 	walkEvery = 2 * time.Second
 )
 
@@ -38,6 +38,8 @@ type tree struct {
 	lastPID               int
 	older, newer, covered int
 	walked                time.Time
+	// ran is the members' processor time when it was last added up.
+	ran time.Duration
 }
 
 func (t *tree) open() {
@@ -118,9 +120,13 @@ func (t *tree) discover(now time.Time) {
 		n, _ := proc.Number(data)
 		last = int(n)
 	}
+	walkedLately := now.Sub(t.walked) < walkEvery
+	if from != 0 && from != last && walkedLately && t.slept() {
+		return
+	}
 	t.older, t.newer = t.newer, last
 	few := 0 < from && from <= last && last-from <= 2*len(t.members)+8
-	if few && (t.covered == last || now.Sub(t.walked) < walkEvery) {
+	if few && (t.covered == last || walkedLately) {
 		for pid := from + 1; pid <= last; pid++ {
 			t.admit(pid, true)
 		}
@@ -128,6 +134,22 @@ func (t *tree) discover(now time.Time) {
 	}
 	t.walked, t.covered = now, from
 	t.failed(t.Walk(t.root, func(pid int) { t.admit(pid, false) }))
+}
+
+// slept reports whether no member has run since the last call. Then none has
+// forked, however busy the rest of the machine is.
+func (t *tree) slept() bool {
+	var total time.Duration
+	for pid := range t.members {
+		used, err := proc.ProcessorTime(pid)
+		if err != nil {
+			return false
+		}
+		total += used
+	}
+	same := total == t.ran && total > 0
+	t.ran = total
+	return same
 }
 
 // admit makes pid a member if its parent is one. A guessed pid may be a

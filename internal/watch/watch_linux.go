@@ -65,11 +65,7 @@ type Watch struct {
 	tree     tree
 	pace     pace
 	headroom *headroom
-
-	// What the last audit found and cost, and when one was last considered.
-	shmem     int64
-	auditCost time.Duration
-	audited   time.Time
+	audit    audit
 
 	peak, peakSpace int64
 	largest         Process
@@ -105,13 +101,12 @@ func (w *Watch) Sample() Reading {
 	}
 	now, before := time.Now(), processorTime()
 	w.tree.update(now)
-	s := w.tree.tally(w.shmem, w.cfg.Swap)
+	s := w.tree.tally(w.audit.shmem, w.cfg.Swap)
 	due := w.auditDue(now, s)
 	cost := processorTime() - before
 	if due {
-		w.shmem = w.tree.audit()
-		w.audited, w.auditCost = time.Now(), processorTime()-before-cost
-		s = w.tree.tally(w.shmem, w.cfg.Swap)
+		w.runAudit()
+		s = w.tree.tally(w.audit.shmem, w.cfg.Swap)
 	}
 	w.pace.note(now, s.use, cost)
 
@@ -151,44 +146,6 @@ func (w *Watch) judge(now time.Time, s tally) (Breach, int64) {
 		gap = min(gap, room)
 	}
 	return None, gap
-}
-
-// auditDue reports whether the cheap figures leave too much open.
-func (w *Watch) auditDue(now time.Time, s tally) bool {
-	if w.enforcing() && s.use > w.cfg.Limit {
-		return true // nothing is killed on an estimate
-	}
-	// How much the tree may hold unseen before it meets a limit.
-	gap := int64(math.MaxInt64)
-	if w.enforcing() {
-		gap = w.cfg.Limit - s.use
-	}
-	if w.headroom != nil && !w.headroom.readAt.IsZero() {
-		gap = min(gap, w.headroom.room-minMargin)
-	}
-	var wait time.Duration
-	switch unseen := s.most - s.use; {
-	case unseen > max(gap, mib):
-		wait = max(min(w.pace.reach(gap), maxPause), 3*w.auditCost)
-		if s.lazy > 0 && !w.tree.stirred {
-			wait = max(wait, 40*w.auditCost)
-		}
-	case s.doubt+s.lazy > max(4*mib, s.use/16):
-		wait = max(maxPause, 200*w.auditCost) // only the peak is at stake
-	default:
-		return false
-	}
-	if now.Sub(w.audited) < wait {
-		return false
-	}
-	// Pages given up with MADV_FREE are taken back without a trace.
-	if w.tree.stirred || s.lazy > 0 {
-		return true
-	}
-	// Copy-on-write changes no size, but it does fault.
-	w.audited = now
-	w.tree.each(w.tree.readStat)
-	return w.tree.stirred
 }
 
 func (w *Watch) record(r Reading) {

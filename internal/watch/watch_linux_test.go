@@ -93,6 +93,14 @@ func TestGrowthThatLeavesSizesAlone(t *testing.T) {
 	}
 }
 
+func TestPagesGivenUpAfterAnAudit(t *testing.T) {
+	s := start(t, Config{Limit: 64 * mib, Enforce: true}, "exec private=48 ready pause lazy private=32 ready").ready(1)
+	s.Sample()
+	if r := s.resume(1).ready(1).Sample(); r.Breach != None || !near(r.Use, 32) {
+		t.Errorf("got %+v, want 32 MiB and no breach", r)
+	}
+}
+
 func TestPeakIsRightFarFromTheLimit(t *testing.T) {
 	s := start(t, Config{}, "exec private=32 fork=3 ready pause write ready").ready(4)
 	if r := s.Sample(); !near(r.Use, 32) {
@@ -113,6 +121,9 @@ func TestFindsProcessesStartedLater(t *testing.T) {
 				s.Sample()
 			}
 			start(t, Config{}, "private=32 ready").ready(1) // a stranger
+			s.Sample()
+			s.Sample()
+			s.tree.walked = time.Now().Add(time.Hour) // the shortcuts must do without the periodic walk
 			s.resume(1).until("64 MiB", func(r Reading) bool { return near(r.Use, 64) })
 			if !near(s.Peak(), 64) {
 				t.Errorf("peak %d MiB, want 64", s.Peak()/mib)
