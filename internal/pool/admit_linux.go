@@ -31,6 +31,9 @@ func Admit(ctx context.Context, req Request) (*Ticket, error) {
 		return nil, err
 	}
 	req.Program, req.Reserve = programName(req.Program), max(0, req.Reserve)
+	if req.Limit == 0 {
+		req.Limit = slices.MinFunc(chain, func(a, b definition) int { return cmp.Compare(a.Limit, b.Limit) }).Limit
+	}
 	t := &Ticket{req: req, store: s, chain: chain}
 	if t.file, t.ledger, err = s.openLedger(); err != nil {
 		return nil, err

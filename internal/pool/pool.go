@@ -32,9 +32,10 @@ type Request struct {
 	Pool, ID string
 	// Program is the command's first word. Only its base name is stored.
 	Program string
-	// Limit is the run's own ceiling and Reserve the memory to wait for. Zero is
-	// none, and a run that reserves nothing never waits.
-	Limit, Reserve int64
+	// Limit is the run's own ceiling. Without one, its pools' smallest is shown.
+	Limit int64
+	// Reserve is the memory to wait for. A run that reserves none never waits.
+	Reserve int64
 	// Timeout is by default DefaultQueueTimeout. If negative, there is no wait.
 	Timeout time.Duration
 	// Outer holds the IDs of the runs that this one is nested in.
