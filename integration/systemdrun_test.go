@@ -80,8 +80,8 @@ func TestUnitFlagsMatchSystemdRun(t *testing.T) {
 	t.Cleanup(func() { rig.Systemctl(t, "stop", "rig.slice") })
 	show := func(launcher ...string) string {
 		out := rig.Must(t, append(launcher, rig.Manager(), "--scope", "--unit=rig-named", "--slice=rig-inner", "--description", "100% a test",
-			"-E", "GREETING=two words", "--working-directory=/usr", "--",
-			"sh", "-c", "printenv GREETING; pwd; systemctl "+rig.Manager()+" show -p Id,Slice,Description,ControlGroup rig-named.scope")...)
+			"-E", "GREETING=two words", "--",
+			"sh", "-c", "printenv GREETING; systemctl "+rig.Manager()+" show -p Id,Slice,Description,ControlGroup rig-named.scope")...)
 		rig.Eventually(t, "the scope to go", func() bool {
 			return rig.Systemctl(t, "show", "--value", "-p", "LoadState", "rig-named.scope") == "not-found"
 		})
@@ -94,5 +94,15 @@ func TestUnitFlagsMatchSystemdRun(t *testing.T) {
 	// With no backend forced: the tests' own delegated cgroup has no unit to name.
 	if got := show("memcap"); got != want {
 		t.Errorf("memcap gave\n%s\nbut systemd-run\n%s", got, want)
+	}
+}
+
+// As a service, because systemd-run 247 ignores these flags for a scope.
+func TestDirectoryFlagsMatchSystemdRun(t *testing.T) {
+	for _, flag := range []string{"--working-directory=/usr", "-d"} {
+		want := rig.Must(t, "systemd-run", rig.Manager(), "-Pq", flag, "pwd")
+		if got := rig.Must(t, "memcap", rig.Manager(), "-Pq", flag, "pwd"); got != want {
+			t.Errorf("%s: memcap ran in %q, but systemd-run in %q", flag, got, want)
+		}
 	}
 }
