@@ -23,7 +23,7 @@ func TestScopeShowsNoArguments(t *testing.T) {
 }
 
 // systemd removes an empty scope at once, and the kill counters with it.
-func TestScopeNeverLosesItsCounters(t *testing.T) {
+func TestScopeNeverLosesItsCountersAsUser(t *testing.T) {
 	call := rig.Call{Args: []string{"--backend", "systemd", "-m", "16M", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=64M", "count=1"}}
 	for range 200 / 2 {
 		for _, p := range []*rig.Process{call.Start(t), call.Start(t)} {
