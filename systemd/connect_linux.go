@@ -157,8 +157,8 @@ func (e endpoint) greet(socket *net.UnixConn, deadline time.Time) (*dbus.Conn, e
 func AskManager() backend.AskManager {
 	return func(ctx context.Context, unit string) (bool, error) {
 		conn, err := connect(true, greetDeadline)
-		if err != nil {
-			return false, errors.New(err.(*backend.Unavailable).Reason)
+		if refusal, ok := errors.AsType[*backend.Unavailable](err); ok {
+			return false, errors.New(refusal.Reason)
 		}
 		defer conn.Close()
 		kind := unit[strings.LastIndexByte(unit, '.')+1:]

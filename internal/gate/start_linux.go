@@ -52,7 +52,13 @@ type Error struct {
 const (
 	StepExec   = "exec"
 	StepCgroup = "enter the cgroup"
+	stepFork   = "fork"
 )
+
+func failure(step string, err error) *Error {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return &Error{step, errno}
+}
 
 func (e *Error) Error() string { return e.Step + ": " + e.Errno.Error() }
 func (e *Error) Unwrap() error { return e.Errno }
@@ -68,13 +74,13 @@ func Start(spec *Spec, abort int) (int, error) {
 	}
 	dir, err := unix.Open(spec.Cgroup, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return 0, &Error{StepCgroup, err.(syscall.Errno)}
+		return 0, failure(StepCgroup, err)
 	}
 	defer func() { _ = unix.Close(dir) }()
 	pid, err := attempt(spec, dir, abort)
 	// Seccomp and kernels before 5.7 refuse clone3. Some since 6.14 kill its
 	// child at once if cgroup.kill was ever written to the parent's cgroup.
-	if e, ok := errors.AsType[*Error](err); ok && e.Step == "fork" || errors.Is(err, errStillborn) {
+	if e, ok := errors.AsType[*Error](err); ok && e.Step == stepFork || errors.Is(err, errStillborn) {
 		return attempt(spec, -1, abort)
 	}
 	return pid, err
@@ -101,7 +107,7 @@ func attempt(spec *Spec, cgroup, abort int) (int, error) {
 	})
 	closeAll(files)
 	if err != nil {
-		return 0, &Error{"fork", err.(syscall.Errno)}
+		return 0, failure(stepFork, err)
 	}
 	if err := s.await(pipe[0], abort); err != nil {
 		_ = unix.Kill(pid, unix.SIGKILL)
