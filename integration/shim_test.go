@@ -3,10 +3,15 @@
 package integration
 
 import (
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+
+	"github.com/creack/pty"
 
 	"github.com/memcap/memcap/internal/rig"
 )
@@ -100,4 +105,27 @@ func TestShimLeavesOthersFiles(t *testing.T) {
 	if _, err := os.Stat(dir); err == nil {
 		t.Error("the directory is still there")
 	}
+}
+
+func TestShimBashOnATerminal(t *testing.T) {
+	e := harnessRecipe(t, "gptme")
+	terminal, inner, err := pty.Open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = terminal.Close() }()
+	cmd := e.command("bash", "--norc", "-i")
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = inner, inner, inner
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	p := rig.Start(t, cmd)
+	_ = inner.Close()
+	shown := make(chan []byte)
+	go func() {
+		text, _ := io.ReadAll(terminal) // ends with EIO
+		shown <- text
+	}()
+	// The status shows that the shell outlived the hog, with job control on.
+	_, _ = fmt.Fprintln(terminal, "hog 200 20\n[[ $? = 137 && $- = *m* ]] && exit 7; exit 1")
+	p.Wait(t).WantStatus(t, 7)
+	harnessHint(t, string(<-shown))
 }
