@@ -5,6 +5,7 @@ package integration
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
@@ -114,7 +116,28 @@ func podRun(t *testing.T, argv ...string) *rig.Result {
 		t.Fatal(err)
 	}
 	defer rig.Exec(t, "crun", "delete", "--force", name) // fails if it has gone
-	return rig.Exec(t, "crun", "--cgroup-manager=cgroupfs", "run", "--bundle", bundle, name)
+	return podFollow(t, exec.Command("crun", "--cgroup-manager=cgroupfs", "run", "--bundle", bundle, name))
+}
+
+// podFollow runs cmd to its end, with a deadline that each output renews.
+func podFollow(t *testing.T, cmd *exec.Cmd) *rig.Result {
+	t.Helper()
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = r.Close() }()
+	cmd.Stdout = w
+	p := rig.Start(t, cmd)
+	_ = w.Close()
+	var output strings.Builder
+	for err == nil {
+		_ = r.SetReadDeadline(time.Now().Add(rig.Patience))
+		_, err = io.CopyN(&output, r, 512)
+	}
+	result := p.Wait(t)
+	result.Stdout = output.String()
+	return result
 }
 
 func (p podPlan) run(t *testing.T) *rig.Result {

@@ -74,11 +74,13 @@ func (w *Watch) auditDue(now time.Time, s tally) bool {
 	return w.tree.stirred
 }
 
-func (w *Watch) runAudit() {
+func (w *Watch) runAudit(s tally) {
 	before := processorTime()
 	w.audit.lazyFreed, w.audit.counted = w.lazyFreed()
 	w.audit.shmem = w.tree.audit()
-	w.audit.at, w.audit.cost = time.Now(), processorTime()-before
+	// The cost delays the next audit, so a stalled CPU must not inflate it.
+	plausible := time.Duration(s.most/mib+4*int64(len(w.tree.members))) * 50 * time.Microsecond
+	w.audit.at, w.audit.cost = time.Now(), min(processorTime()-before, plausible)
 }
 
 func (w *Watch) lazyFreed() (int64, bool) {

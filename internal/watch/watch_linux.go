@@ -105,7 +105,7 @@ func (w *Watch) Sample() Reading {
 	due := w.auditDue(now, s)
 	cost := processorTime() - before
 	if due {
-		w.runAudit()
+		w.runAudit(s)
 		s = w.tree.tally(w.audit.shmem, w.cfg.Swap)
 	}
 	w.pace.note(now, s.use, cost)
@@ -117,7 +117,7 @@ func (w *Watch) Sample() Reading {
 	w.record(r)
 	var gap int64
 	r.Breach, gap = w.judge(now, s)
-	r.Next = w.pace.next(gap)
+	r.Next = w.pace.next(gap, len(w.tree.members))
 	if !w.cfg.Enforce && w.headroom == nil {
 		r.Next = max(r.Next, 2*minPause)
 	}

@@ -260,7 +260,7 @@ func TestPaceFollowsTheNearestLimit(t *testing.T) {
 		w.pace.note(now.Add(-time.Minute), 0, 0)
 		w.pace.note(now, s.use, 0)
 		_, gap := w.judge(now, s)
-		return w.pace.next(gap)
+		return w.pace.next(gap, 1)
 	}
 	use := tally{use: 60 * mib, space: 798 * mib}
 	if got := next(Config{Limit: 8 << 30}, use); got != maxPause {
@@ -280,8 +280,21 @@ func TestPaceBoundsTheCostOfAStillTree(t *testing.T) {
 	for i := range 10 {
 		p.note(now.Add(time.Duration(i)*time.Second), 255*mib, time.Millisecond)
 	}
-	if got := p.next(mib); got < 20*time.Millisecond {
+	if got := p.next(mib, 500); got < 20*time.Millisecond {
 		t.Errorf("samples that cost 1ms come every %v", got)
+	}
+}
+
+func TestPaceSurvivesAStalledCPU(t *testing.T) {
+	for _, growth := range []int64{0, 2 * mib} {
+		var p pace
+		now := time.Now()
+		for i := range int64(3) {
+			p.note(now.Add(time.Duration(i)*time.Second), i*growth, 300*time.Millisecond)
+		}
+		if got := p.next(mib, 3); got > stillPause {
+			t.Errorf("a pause of %v for three processes at their limit", got)
+		}
 	}
 }
 
