@@ -24,7 +24,7 @@ const (
 // applies, so sources of data come before the filters that they feed.
 var narrowing = [...]struct{ programs, text string }{
 	{"kubectl oc", narrowCluster},
-	{"argocd", "Retry narrower: one application by name (argocd app get), a label selector (-l) or a project (-p)."},
+	{"argocd", "Retry narrower: one application by name (argocd app get), or a label selector (-l)."},
 	{"helm flux istioctl stern", "Retry narrower: one namespace (-n), a label selector, a resource name, or a time range."},
 	{"aws gcloud az", "Retry narrower: server-side filters, one resource name, a time range, or a smaller page size."},
 	{"journalctl logcli", "Retry narrower: a time range (--since), one unit or label, or fewer lines."},
@@ -40,22 +40,26 @@ func adviseOn(command []string) advice {
 	words := shellWords(command)
 	a := advice{narrow: narrowAnything}
 	for _, row := range narrowing {
-		if slices.ContainsFunc(strings.Fields(row.programs), func(p string) bool { return runs(words, p) != nil }) {
+		if slices.ContainsFunc(strings.Fields(row.programs), func(p string) bool { return runs(words, p) }) {
 			a.narrow = row.text
 			break
 		}
 	}
-	if args := runs(words, "argocd"); slices.Contains(args, "app") && slices.Contains(args, "list") {
-		a.clientSide = "argocd app list filters client-side, after loading every application" + sameUncapped + "-l filters on the server."
+	for args := range uses(words, "argocd") {
+		if slices.Contains(args, "app") && slices.Contains(args, "list") {
+			a.clientSide = "argocd app list applies -p, -r and -o client-side, after loading everything" + sameUncapped + "-l filters on the server."
+		}
 	}
 	for _, program := range [...]string{"kubectl", "oc"} {
-		switch args := runs(words, program); {
-		case formatsLocally(args):
-			a.clientSide = "-o jsonpath, custom-columns and name filter client-side, after loading everything" + sameUncapped + serverSide
-		case pipesToFilter(args) && slices.Contains(args, "logs"):
-			a.clientSide = "A pipe to grep or jq filters client-side, after fetching everything" + sameUncapped + "filter on the server with --since or --tail."
-		case pipesToFilter(args):
-			a.clientSide = "A pipe to grep or jq filters client-side, after loading everything" + sameUncapped + serverSide
+		for args := range uses(words, program) {
+			switch {
+			case formatsLocally(args):
+				a.clientSide = "-o jsonpath, custom-columns and name filter client-side, after loading everything" + sameUncapped + serverSide
+			case pipesToFilter(args) && slices.Contains(args, "logs"):
+				a.clientSide = "A pipe to grep or jq filters client-side, after fetching everything" + sameUncapped + "filter on the server with --since or --tail."
+			case pipesToFilter(args):
+				a.clientSide = "A pipe to grep or jq filters client-side, after loading everything" + sameUncapped + serverSide
+			}
 		}
 	}
 	return a

@@ -96,7 +96,7 @@ func (s score) recall() float64    { return 100 * float64(s.caught) / float64(s.
 func (s score) precision() float64 { return 100 * float64(s.caught) / float64(s.caught+s.falseAlarms) }
 
 func TestCorpus(t *testing.T) {
-	var live, captured, substrings score
+	var live, merged, captured, substrings score
 	var lookalikes, silent, wrongCause int
 	for _, s := range loadCorpus(t) {
 		isOOM, f := s.Label != "none", Judge(s.facts())
@@ -126,6 +126,14 @@ func TestCorpus(t *testing.T) {
 		case said != isOOM:
 			t.Logf("%s: missed", s.name)
 		}
+		// Most harnesses give a command one pipe for both outputs.
+		onePipe := s.facts()
+		onePipe.Stderr = scan(s.merged())
+		onePipe.Stdout = onePipe.Stderr
+		merged.add(isOOM, Judge(onePipe).Verdict == OOM)
+		if said != (Judge(onePipe).Verdict == OOM) {
+			t.Logf("%s: oom is %v on one pipe", s.name, !said)
+		}
 		if said != saidCaptured {
 			t.Logf("%s: oom is %v from merged text alone", s.name, saidCaptured)
 		}
@@ -135,9 +143,12 @@ func TestCorpus(t *testing.T) {
 	for _, row := range []struct {
 		rule string
 		score
-	}{{"memcap run", live}, {"memcap classify", captured}, {"five substrings", substrings}} {
+	}{{"memcap run", live}, {"on one pipe", merged}, {"memcap classify", captured}, {"five substrings", substrings}} {
 		t.Logf("%-16s recall %5.1f%% (%d), precision %5.1f%% (%d false)",
 			row.rule, row.recall(), row.caught, row.precision(), row.falseAlarms)
+	}
+	if merged.recall() < 98 || merged.precision() < 98 {
+		t.Error("want recall and precision of 98% on one pipe")
 	}
 	if live.recall() < 98 || wrongCause*20 > failures || failures < 90 || lookalikes < 40 {
 		t.Error("want recall of 98%, the right cause for 95%, and 90 failures and 40 look-alikes to measure on")

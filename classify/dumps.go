@@ -31,6 +31,11 @@ var dumpFormats = [...]dumpFormat{
 		body:   []string{"", "[%:0x*", "%: 0x*", " %: 0x*"},
 	},
 	{
+		name:   "V8 crash report", // as Node's test runner passes it on
+		starts: []string{"# <--- Last few GCs --->", "# <--- JS stacktrace --->", "# ----- Native stack trace -----"},
+		body:   []string{"# [%:0x*", "# %: 0x*", "#  %: 0x*"},
+	},
+	{
 		name:   "Ruby crash report",
 		starts: []string{"-- Control frame information -*"},
 		body:   []string{"", "-- *", "c:% p:*", "*(*) [0x*]", "* Process memory map:", "*-* r*p *:* %*", "*-* r--s *", "*-* ---p *", "*-* --xp *"},
@@ -88,13 +93,4 @@ func (d *dumpFormat) holds(line []byte) bool {
 
 func (d *dumpFormat) tells(line []byte) bool {
 	return likeAny(d.telling, line) && !likeAny(d.noise, line)
-}
-
-func likeAny[T string | []byte](patterns []string, text T) bool {
-	for _, p := range patterns {
-		if glob(p, text) {
-			return true
-		}
-	}
-	return false
 }

@@ -12,14 +12,12 @@ import (
 // maxHint is the most bytes, and so the most characters, in a hint.
 const maxHint = 700
 
-// A sentence is part of a hint. If the hint is too long, spare ones go.
-type sentence struct {
-	text  string
-	spare bool
-}
+// A sentence is part of a hint. While the hint is too long, sentences take
+// their brief form, from the last one back.
+type sentence struct{ text, brief string }
 
-func must(text string) sentence  { return sentence{text, false} }
-func spare(text string) sentence { return sentence{text, true} }
+func must(text string) sentence  { return sentence{text, text} }
+func spare(text string) sentence { return sentence{text, ""} }
 
 func (j *judgement) hint() string {
 	if j.Verdict == Timeout {
@@ -46,21 +44,17 @@ func (j *judgement) compose(parts []sentence) string {
 	if !j.failed() {
 		parts = slices.Insert(parts, 1, must("The output may be incomplete."))
 	}
-	for {
+	for next := len(parts) - 1; ; next-- {
 		text := "[OOM]"
-		drop := -1
-		for i, p := range parts {
+		for _, p := range parts {
 			if p.text != "" {
 				text += " " + p.text
 			}
-			if p.spare {
-				drop = i
-			}
 		}
-		if len(text) <= maxHint || drop < 0 {
+		if len(text) <= maxHint || next < 0 {
 			return printable(text, maxHint)
 		}
-		parts = slices.Delete(parts, drop, drop+1)
+		parts[next].text = parts[next].brief
 	}
 }
 
@@ -90,17 +84,23 @@ func (j *judgement) limitHint() []sentence {
 	case j.Confidence == Likely:
 		what = "was killed, probably at"
 	}
-	var reserves string
+	var reserves sentence
 	if byRlimit && f.Peak < limit/2 && f.AddressSpace == f.Limit {
-		reserves = "This limit counts reserved address space too; --fallback watch counts only memory in use."
+		reserves = sentence{
+			"This limit counts reserved address space too; --fallback watch counts only memory in use.",
+			"Or try --fallback watch.",
+		}
 	}
 	advice := adviseOn(f.Command)
 	return []sentence{
-		must(fmt.Sprintf("The command %s its %smemory limit%s.", what, sizeWord(limit), j.usage())),
+		{
+			fmt.Sprintf("The command %s its %smemory limit%s.", what, sizeWord(limit), j.usage()),
+			fmt.Sprintf("The command hit its %smemory limit%s.", sizeWord(limit), j.usage()),
+		},
 		must("This is a designed safety limit, not a bug."),
 		must(advice.narrow),
-		spare(advice.clientSide),
-		must(reserves),
+		must(advice.clientSide),
+		reserves,
 		must("Only if that fails, raise " + setting + ", and the container's limit with it."),
 	}
 }
@@ -194,7 +194,7 @@ func (j *judgement) outerHint() []sentence {
 		must(what + j.usage() + "."),
 		must("Raising --memory will not help."),
 		must(advice.narrow),
-		spare(advice.clientSide),
+		must(advice.clientSide),
 		must("Otherwise free memory there, or have that outer limit raised."),
 	}
 }
@@ -204,7 +204,7 @@ func (j *judgement) usage() string {
 	f := &j.facts
 	var parts []string
 	switch {
-	case f.Peak > 0 && j.refusal && !near(f.Peak, f.Limit):
+	case f.Peak > 0 && j.refusal && j.Cause != CauseRuntime && !near(f.Peak, f.Limit):
 		parts = append(parts, "peak "+measured(f.Peak)+" before the request")
 	case f.Peak > 0:
 		parts = append(parts, "peak "+measured(f.Peak))
@@ -233,7 +233,11 @@ func (j *judgement) usage() string {
 
 // setting names what to change for a higher ceiling.
 func (j *judgement) setting() string {
-	source := printable(j.facts.LimitSource, 90)
+	const room = 80
+	source := printable(j.facts.LimitSource, len(j.facts.LimitSource)+room)
+	if len(source) > room { // a path's end tells more than its start
+		source = "..." + strings.ToValidUTF8(source[len(source)-room+3:], "")
+	}
 	switch {
 	case source == "":
 		return "the memory limit"

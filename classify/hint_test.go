@@ -39,6 +39,11 @@ func TestHints(t *testing.T) {
 		{killedAt("kubectl get pods || grep x y"), nil, "client-side"},
 		{killedAt("kubectl logs web | jq ."), []string{"client-side", "--tail"}, "--field-selector"},
 		{killedAt("argocd app list"), []string{"argocd app list", "client-side", "uncapped terminal", "-l"}, ""},
+		{killedAt("argocd app list -p shop"), []string{"label selector", "-p", "client-side"}, "a project"},
+		{killedAt("kubectl config use-context a; kubectl get pods -o name"), []string{"client-side"}, ""},
+		{killedAt("kubectl get pods > pods; ls | grep x"), nil, "client-side"},
+		{killedAt("kubectl get pods | sort -o name"), nil, "client-side"},
+		{with(func(f *Facts) { f.LimitSource = strings.Repeat("/deep", 40) + "/config.toml:3" }), []string{"config.toml:3"}, ""},
 		{killedAt("cd src && make -j16"), []string{"fewer parallel jobs"}, "namespace"},
 		{with(func(f *Facts) { f.ExitCode = 0 }), []string{"may be incomplete"}, ""},
 		{with(func(f *Facts) { f.Peak, f.Victims = 0, nil }), nil, "peak"},
@@ -87,6 +92,9 @@ func TestHintFitsAndIsPlainText(t *testing.T) {
 				f.Ended, f.Backend, f.Peak, f.Stderr = "", "rlimit", 700*mib, scan("fatal error: out of memory")
 			}
 			hint := Judge(f).Hint
+			if filter := adviseOn(f.Command).clientSide; (cause == "" || cause == CauseLimit) && !strings.Contains(hint, filter) {
+				t.Errorf("%s, %s: the client-side filter is left out of %q", line, cause, hint)
+			}
 			if !strings.HasPrefix(hint, "[OOM] ") || len(hint) > maxHint || strings.HasSuffix(hint, "...") ||
 				!utf8.ValidString(hint) || strings.ContainsFunc(hint, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 				t.Errorf("%s, %s: %d bytes: %q", line, cause, len(hint), hint)

@@ -16,38 +16,44 @@ type message struct{ source, text string }
 // how the command ended.
 func (j *judgement) readMessages() {
 	f := &j.facts
-	switch {
-	case f.Stdout != f.Stderr:
-		if j.failed() && j.signal != sigPIPE {
-			j.admit("stdout", f.Stdout.finished())
-		}
-		j.admit("stderr", f.Stderr.finished())
-	case j.signal == sigPIPE:
-	case !j.failed() && onlyPrints(f.Command) && !j.addressSpaceFull() && !f.Stderr.finished().namesItself(f.Command):
-		// With the streams merged, a log that holds a crash looks like one.
-	default:
-		j.admit("output", f.Stderr.finished())
+	stdout, stderr := f.Stdout.finished(), f.Stderr.finished()
+	if stdout.matches == [kinds]match{} && stderr.matches == [kinds]match{} {
+		return
 	}
+	p := provenanceOf(f.Command)
+	if f.Stdout == f.Stderr {
+		if j.signal != sigPIPE {
+			j.admit("output", stderr, &p)
+		}
+		return
+	}
+	if j.failed() && j.signal != sigPIPE && (!p.passesOn || p.errToOut) {
+		j.admit("stdout", stdout, &p)
+	}
+	if !p.outToErr {
+		p = provenance{} // nothing but the programs' own words is on stderr
+	}
+	j.admit("stderr", stderr, &p)
 }
 
-func (j *judgement) admit(source string, s *Scanner) {
+func (j *judgement) admit(source string, s *Scanner, p *provenance) {
+	// A client that shows logs fails in the words that the logs may hold, so
+	// there only a clean exit speaks against the message.
+	shown := (p.onlyViewers || p.onlyLogs && !j.failed()) && !j.addressSpaceFull()
 	for k, m := range s.matches {
 		after := s.written - m.end
+		counted := kind(k) == killed && j.facts.SharedKills != nil
 		switch {
 		case m.standing == unrelated:
-		case m.standing == logged && (source != "stderr" || !j.failed() || after > loggedReach):
+		case shown && !counted && !p.signs(m.text):
+		case p.fetchesLogs && among(foreignRuntimes, m.program):
+		case m.standing == logged && (source == "stdout" || !j.failed() || after > loggedReach):
+		case m.standing == logged && source == "output" && !isLogRecord(lowerASCII(m.text)):
 		case m.standing == worded && source == "stdout" && after > wordedReach:
 		default:
 			j.messages[k] = message{source, m.text}
 		}
 	}
-}
-
-// namesItself reports whether a refusal starts with the name of one of the
-// command's programs, as in "grep: memory exhausted".
-func (s *Scanner) namesItself(command []string) bool {
-	name, _, ok := strings.Cut(s.matches[refused].text, ": ")
-	return ok && runs(shellWords(command), name) != nil
 }
 
 func (j *judgement) said(k kind) bool { return j.messages[k].text != "" }

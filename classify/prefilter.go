@@ -2,16 +2,17 @@ package classify
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"strings"
 	"sync"
 )
 
 // triggers admit a line to matching, in either letter case. Each signature and
-// each phrase needs one. The search is for the eight bytes after the bar, so
-// the bar stands where the text is rare in ordinary output.
+// each phrase needs one. The search is for its key, the eight bytes after the
+// bar, so the bar stands where the text is rare in ordinary output.
 var triggers = [...]string{
 	"o|f memory", "o|f-memory", "o|f_memory", "out|ofmemory", "me|moryerror", "virtua|l memory", "dynami|c memory",
-	"exhauste|d memory", "insufficien|t memory", "enoug|h memory", "n|o memory", "mor|e memory",
+	"exhauste|d memory", "insufficien|t memory", "enoug|h memory", "too muc|h memory", "n|o memory", "mor|e memory",
 	"|memory ex", "|memory full", "|memory alloc", "|memory limit", "|memory usage limit", "|memory size of", "out |of heap ", "|heap exhausted",
 	"|t alloc ", "|o alloc ", "|allocate", "|allocati", "|lloc fail", "|lloc: fail", "|lloc err", "|allocerr", "|alloc() ",
 	"| malloc ", "|realloc ", "|bad_alloc", "| enomem\n", "| enomem\r", "| enomem ", "| enomem:", "| enomem,", "|(enomem)",
@@ -21,106 +22,143 @@ var triggers = [...]string{
 	"|\nkilled\n", "|\nkilled\r", "|\rkilled\n", "|\rkilled\r", "| killed\n", "| killed\r", "|killed  ", "|killed signal", "|[killed]",
 }
 
-// The prefilter does not visit each byte. Eight bytes hold a five-byte gram at
-// every alignment, so it is enough to hash every fourth position of the text.
+// The prefilter does not visit each byte. A key of eight bytes holds a five-byte
+// gram at every alignment, so it is enough to hash every fourth position of the
+// text. Only around a known gram is the whole key looked up, and only at a known
+// key are triggers compared, so a common word such as "memory" costs little.
 const (
+	keySize  = 8
 	gramSize = 5
-	stride   = 4
-	hashBits = 15
+	stride   = keySize - gramSize + 1
+	// The tables are small enough for the first-level cache.
+	gramBits = 15
+	keyBits  = 12
 	// foldBit makes ASCII letters lower case. It also merges some other bytes,
 	// which lets a few more lines through and loses none.
 	foldBit = 0x20
 )
 
 type prefilter struct {
-	// used maps a hash to its place in grams, or to 0. Bytes keep the table
-	// small enough for the first-level cache.
-	used  [1 << hashBits]uint8
-	grams [][]gram
+	// offsets has bit n set if a gram with this hash starts n bytes into a key.
+	offsets [1 << gramBits]uint8
+	// slots maps a key's hash to its place in candidates, or to 0.
+	slots      [1 << keyBits]uint8
+	candidates [][]trigger
 }
 
-// A gram is the part of a trigger that starts at offset.
-type gram struct {
-	trigger string
-	offset  int
-	// start is the trigger's first eight bytes, for a quick refusal.
-	start uint64
+// A trigger is text with its key at keyAt.
+type trigger struct {
+	text  string
+	keyAt int
+	// start and end are its first and last eight bytes, for a quick refusal.
+	start, end uint64
 }
 
 var sharedPrefilter = sync.OnceValue(func() *prefilter {
-	f := &prefilter{grams: make([][]gram, 1, 256)}
+	f := &prefilter{candidates: make([][]trigger, 1, len(triggers)+1)}
 	for _, t := range triggers {
 		lead, rest, _ := strings.Cut(t, "|")
-		for i := range stride {
-			var word [8]byte
-			copy(word[:gramSize], rest[i:])
-			slot := &f.used[hashGram(word[:])]
-			if *slot == 0 {
-				*slot = uint8(len(f.grams))
-				f.grams = append(f.grams, nil)
-			}
-			f.grams[*slot] = append(f.grams[*slot], gram{lead + rest, len(lead) + i, folded([]byte(lead + rest))})
+		text := []byte(lead + rest)
+		key := folded(text[len(lead):])
+		for n := range stride {
+			f.offsets[hashGram(key>>(8*n))] |= 1 << n
 		}
+		slot := &f.slots[hashKey(key)]
+		if *slot == 0 {
+			*slot = uint8(len(f.candidates))
+			f.candidates = append(f.candidates, nil)
+		}
+		f.candidates[*slot] = append(f.candidates[*slot], trigger{string(text), len(lead), folded(text), folded(text[len(text)-8:])})
 	}
 	return f
 })
 
-// hashGram hashes the first five of eight bytes. The multiplier's low zeros
-// push the other three out of the product.
-func hashGram(b []byte) uint64 {
-	const multiplier = 0x9e3779b97f << (64 - 8*gramSize)
-	return folded(b) * multiplier >> (64 - hashBits)
-}
-
 func folded(b []byte) uint64 { return binary.LittleEndian.Uint64(b) | foldBit*0x0101010101010101 }
 
-// index returns the position of a gram of the first trigger in text, or -1.
-func (f *prefilter) index(text []byte) int {
-	for i := 0; ; i += stride {
-		i += f.skip(text[i:])
-		if i+gramSize > len(text) {
-			return -1
-		}
-		word := text[i:]
-		if len(word) < 8 {
-			var padded [8]byte
-			copy(padded[:], word)
-			word = padded[:]
-		}
-		grams := f.grams[f.used[hashGram(word)]]
-		for n := range grams {
-			g := &grams[n]
-			if at := i - g.offset; at >= 0 && at+8 <= len(text) && folded(text[at:]) == g.start && hasFoldedPrefix(text[at:], g.trigger) {
-				return i
-			}
-		}
-	}
+// hashGram hashes the low five bytes of a word. The multiplier's low zeros push
+// the other three out of the product.
+func hashGram(word uint64) uint64 {
+	const multiplier = 0x9e3779b97f << (64 - 8*gramSize)
+	return word * multiplier >> (64 - gramBits)
 }
 
-// skip passes over the grams at the start of text that are no trigger's. Nearly
-// all of the scanner's time is spent here.
-func (f *prefilter) skip(text []byte) int {
-	u := &f.used
+func hashKey(word uint64) uint64 { return word * 0x9e3779b97f4a7c15 >> (64 - keyBits) }
+
+// admits reports whether a line, with line ends around it, holds a trigger.
+func (f *prefilter) admits(line []byte) bool {
+	// The padding, which is in no trigger, lets whole blocks cover the line.
+	const padding = "\n~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~"
+	text := append(make([]byte, 0, 256), '\n')
+	return f.index(append(append(text, line...), padding...)) >= 0
+}
+
+// index returns the position of the first key of a trigger in text, or -1.
+// Nearly all of the scanner's time is spent here.
+func (f *prefilter) index(text []byte) int {
+	const block = 8 * stride
 	i := 0
-	for ; i+36 <= len(text); i += 32 {
-		b := (*[36]byte)(text[i : i+36])
-		if u[hashGram(b[0:])]|u[hashGram(b[4:])]|u[hashGram(b[8:])]|u[hashGram(b[12:])]|
-			u[hashGram(b[16:])]|u[hashGram(b[20:])]|u[hashGram(b[24:])]|u[hashGram(b[28:])] != 0 {
+	for {
+		var starts uint32
+		if i, starts = f.nextBlock(text, i); starts == 0 {
 			break
 		}
+		for starts != 0 {
+			n := bits.LeadingZeros32(starts)
+			if at := i + n - (stride - 1); f.keyAt(text, at) {
+				return at
+			}
+			starts &^= 1 << (31 - n)
+		}
+		i += block
 	}
-	for i+8 <= len(text) && u[hashGram(text[i:])] == 0 {
-		i += stride
+	for at := max(0, i-(stride-1)); at+keySize <= len(text); at++ {
+		if f.slots[hashKey(folded(text[at:]))] != 0 && f.keyAt(text, at) {
+			return at
+		}
 	}
-	return i
+	return -1
 }
 
-func hasFoldedPrefix(text []byte, prefix string) bool {
-	if len(text) < len(prefix) {
+// nextBlock finds the first 32 bytes from i on that hold a known gram. The bits
+// of starts, from the top, say where keys may start, from three bytes before the
+// block. They are zero if too little text is left.
+func (f *prefilter) nextBlock(text []byte, i int) (block int, starts uint32) {
+	o := &f.offsets
+	for ; i+36 <= len(text); i += 32 {
+		b := (*[36]byte)(text[i : i+36])
+		if o[hashGram(folded(b[0:]))]|o[hashGram(folded(b[4:]))]|o[hashGram(folded(b[8:]))]|o[hashGram(folded(b[12:]))]|
+			o[hashGram(folded(b[16:]))]|o[hashGram(folded(b[20:]))]|o[hashGram(folded(b[24:]))]|o[hashGram(folded(b[28:]))] == 0 {
+			continue
+		}
+		// Looking again is cheaper than keeping eight values alive in the loop.
+		for at := 0; at <= 28; at += stride {
+			starts = starts<<stride | uint32(o[hashGram(folded(b[at:]))])
+		}
+		return i, starts
+	}
+	return i, 0
+}
+
+// keyAt reports whether text has a whole trigger with its key at this position.
+func (f *prefilter) keyAt(text []byte, at int) bool {
+	if at < 0 || at+keySize > len(text) {
 		return false
 	}
-	for i := range len(prefix) {
-		if text[i]|foldBit != prefix[i]|foldBit {
+	candidates := f.candidates[f.slots[hashKey(folded(text[at:]))]]
+	for n := range candidates {
+		t := &candidates[n]
+		from := at - t.keyAt
+		if to := from + len(t.text); from >= 0 && to <= len(text) &&
+			folded(text[from:]) == t.start && folded(text[to-8:]) == t.end && equalFolded(text[from:to], t.text) {
+			return true
+		}
+	}
+	return false
+}
+
+func equalFolded(text []byte, want string) bool {
+	for i, c := range text {
+		if c|foldBit != want[i]|foldBit {
 			return false
 		}
 	}

@@ -1,11 +1,6 @@
 package classify
 
-import (
-	"bytes"
-	"strings"
-	"unicode"
-	"unicode/utf8"
-)
+import "strings"
 
 // maxLine is how much of a line is matched. Of a longer one it is the end,
 // where a message lands that interrupts other output.
@@ -28,6 +23,7 @@ type match struct {
 	text     string
 	end      int64 // its place in the stream
 	standing standing
+	program  string // of its signature, if it has one
 }
 
 // An incident is what one failure has printed so far. It outlives Reset.
@@ -62,8 +58,9 @@ func (s *Scanner) Write(p []byte) (int, error) {
 		// The hit may be the line end before its line, but never the one after.
 		hit += at
 		end := hit + 1 + indexEOL(p[hit+1:])
-		line := p[max(at, end-maxLine):end]
-		s.examine(line[lastEOL(line)+1:], start+int64(end))
+		from := max(at, end-maxLine)
+		from += lastEOL(p[from:max(from, hit+1)]) + 1
+		s.examine(p[from:end], start+int64(end))
 		at = end
 	}
 	s.hold(p[last+1:])
@@ -114,8 +111,7 @@ func (s *Scanner) examine(raw []byte, end int64) {
 		return
 	}
 	// Whichever way a line came here, the same test admits it.
-	buf := [maxLine + 2]byte{'\n'}
-	if sharedPrefilter().index(append(append(buf[:1], raw...), '\n')) < 0 {
+	if !sharedPrefilter().admits(raw) {
 		return
 	}
 	line := afterProgress(visible(raw))
@@ -128,7 +124,10 @@ func (s *Scanner) examine(raw []byte, end int64) {
 		return
 	}
 	if st >= s.matches[k].standing {
-		s.matches[k] = match{line, end, st}
+		s.matches[k] = match{text: line, end: end, standing: st}
+		if sig >= 0 {
+			s.matches[k].program = signatures[sig].program
+		}
 	}
 }
 
@@ -150,91 +149,4 @@ func (in *incident) absorbs(sig int, end int64) bool {
 	in.seen[word] |= bit
 	in.chained, in.end = false, end
 	return in.closed
-}
-
-// A carriage return ends a line too: progress meters write nothing else.
-func indexEOL(p []byte) int {
-	// Short steps keep a stream with only one of the two ends linear.
-	const step = 512
-	for at := 0; at < len(p); at += step {
-		part := p[at:min(at+step, len(p))]
-		i := bytes.IndexByte(part, '\n')
-		if i >= 0 {
-			part = part[:i]
-		}
-		if cr := bytes.IndexByte(part, '\r'); cr >= 0 {
-			return at + cr
-		}
-		if i >= 0 {
-			return at + i
-		}
-	}
-	return -1
-}
-
-func lastEOL(p []byte) int {
-	i := len(p) - 1
-	for i >= 0 && p[i] != '\n' && p[i] != '\r' {
-		i--
-	}
-	return i
-}
-
-// visible returns a line without terminal escapes, trailing space, and any
-// binary data that came before its text.
-func visible(raw []byte) string {
-	text := make([]byte, 0, len(raw))
-	binary := false
-	for len(raw) > 0 {
-		r, n := utf8.DecodeRune(raw)
-		switch {
-		case r == '\x1b':
-			n = escapeLen(raw)
-		case r == '\a':
-		case r == utf8.RuneError && n == 1, r != '\t' && unicode.IsControl(r):
-			binary = true
-		default:
-			if binary {
-				text, binary = text[:0], false
-			}
-			text = append(text, raw[:n]...)
-		}
-		raw = raw[n:]
-	}
-	return string(bytes.TrimRight(text, " \t"))
-}
-
-// afterProgress drops a row of dots, or the like, that a message ran on from.
-func afterProgress(line string) string {
-	if line == "" || line[0] == ' ' || line[0] == '\t' {
-		return line
-	}
-	if rest := strings.TrimLeft(line, line[:1]); len(line)-len(rest) >= 5 {
-		return rest
-	}
-	return line
-}
-
-// escapeLen returns the length of the terminal escape that p starts with.
-func escapeLen(p []byte) int {
-	if len(p) < 3 {
-		return len(p)
-	}
-	switch p[1] {
-	case '[':
-		for i := 2; i < len(p); i++ {
-			if p[i] >= '@' && p[i] <= '~' {
-				return i + 1
-			}
-		}
-	case ']':
-		if i := bytes.IndexAny(p[2:], "\a\x1b"); i >= 0 {
-			return i + 2
-		}
-	case '(', ')':
-		return 3
-	case '\\', '=', '>', '7', '8':
-		return 2
-	}
-	return 1
 }

@@ -3,12 +3,16 @@ package classify
 import (
 	"bytes"
 	"fmt"
+	"go/build"
 	"io"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 // writeChunks writes data in pieces of random sizes, tiny to large.
@@ -144,7 +148,7 @@ func TestChainedTracebackIsOneIncident(t *testing.T) {
 }
 
 func TestTriggers(t *testing.T) {
-	if len(sharedPrefilter().grams) > 256 {
+	if len(sharedPrefilter().candidates) > 256 {
 		t.Fatal("more hashes than a byte can number")
 	}
 	for _, trigger := range triggers {
@@ -191,21 +195,39 @@ func logText(nth int, special string) []byte {
 	return text
 }
 
+// benchmarkWrites also reports the speed by each write's best time, which holds
+// steady on a machine that is busy with other work.
 func benchmarkWrites(b *testing.B, w io.Writer, text []byte) {
 	b.SetBytes(int64(len(text)))
+	chunks := slices.Collect(slices.Chunk(text, 64<<10))
+	best := slices.Repeat([]time.Duration{time.Hour}, len(chunks))
 	for b.Loop() {
-		for chunk := range slices.Chunk(text, 64<<10) {
+		for i, chunk := range chunks {
+			start := time.Now()
 			_, _ = w.Write(chunk)
+			best[i] = min(best[i], time.Since(start))
 		}
 	}
+	var total time.Duration
+	for _, d := range best {
+		total += d
+	}
+	b.ReportMetric(float64(len(text))/1e6/total.Seconds(), "best-MB/s")
 }
 
 func BenchmarkScanner(b *testing.B) {
+	source, err := os.ReadFile(filepath.Join(build.Default.GOROOT, "src/net/http/h2_bundle.go"))
+	if err != nil {
+		b.Skip(err)
+	}
 	for _, c := range []struct {
 		name string
 		text []byte
 	}{
 		{"log", logText(1, "")},
+		{"log with memory in 1 line of 7", logText(7, ` level=error msg="Reconciling" memory=412Mi`)},
+		{"allocated in 1 line of 7", logText(7, " allocated=412Mi")},
+		{"source code", source},
 		{"memory in each line", logText(1, " memory=128Mi")},
 		{"phrase in 1% of lines", logText(100, ": out of memory")},
 		{"phrase in each line", logText(1, ": out of memory")},

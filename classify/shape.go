@@ -1,13 +1,43 @@
 package classify
 
-import "strings"
+import (
+	"encoding/binary"
+	"strings"
+)
 
 // These tests take a line in lower case, and tell passed-on text from a message.
+
+// lowerASCII is several times faster than strings.ToLower, and the rules are ASCII.
+func lowerASCII(line string) string {
+	const ones = 0x0101010101010101
+	text := make([]byte, len(line)+7)
+	copy(text, line)
+	for i := 0; i < len(line); i += 8 {
+		word := binary.LittleEndian.Uint64(text[i:])
+		low := word & (0x7f * ones)
+		upper := (low + (0x80-'A')*ones) &^ (low + (0x7f-'Z')*ones) &^ word & (0x80 * ones)
+		binary.LittleEndian.PutUint64(text[i:], word|upper>>2)
+	}
+	return string(text[:len(line)])
+}
 
 // isQuoted reports whether the text after before is in quotes or in a pattern.
 func isQuoted(before string) bool {
 	return strings.Count(before, `"`)%2 == 1 || strings.HasSuffix(before, "'") || strings.HasSuffix(before, "`") || strings.HasSuffix(before, "|") ||
+		glob("*::test*[*", before) && strings.LastIndex(before, "[") > strings.LastIndex(before, "]") || // a test's parameters
 		strings.Count(before, " '") > strings.Count(before, "' ")+strings.Count(before, "':")+strings.Count(before, "',")+strings.Count(before, "')")
+}
+
+// isRelayed reports whether the text after before is a server's answer.
+func isRelayed(before string) bool {
+	return likeAny([]string{"*status 5%*", "*status: 5%*", "*code 5%*", "*code: 5%*", "*error 5%: *", "*error: 5%*", "*(5%)*",
+		"*etcdserver: *", "*sqlstate*", "(error) *", "*responseerror*", "*replyerror*", "*httperror*", "*apierror*"}, before)
+}
+
+// isTableRow reports whether before holds padded columns.
+func isTableRow(before string) bool {
+	_, rest, _ := strings.Cut(strings.TrimLeft(before, " "), "   ")
+	return strings.Contains(strings.TrimLeft(rest, " "), "   ")
 }
 
 // isLogRecord reports whether a line starts with a time or with log fields.
@@ -23,7 +53,7 @@ func isLogRecord(line string) bool {
 
 // isQuotation reports whether a line passes on a message that is not its own.
 func isQuotation(line string) bool {
-	line = strings.ToLower(line)
+	line = lowerASCII(line)
 	return isListing(line) || isLogRecord(line)
 }
 
@@ -36,8 +66,11 @@ func isListing(line string) bool {
 		return true
 	}
 	first, rest, _ := strings.Cut(text, " ")
-	if len(first) >= 7 && strings.Trim(first, "0123456789abcdef") == "" { // a commit
+	if isCommit(first) {
 		return true
+	}
+	if label, _, ok := strings.Cut(rest, "] "); ok && text[0] == '[' && isCommit(label[strings.LastIndexByte(label, ' ')+1:]) {
+		return true // git commit's summary
 	}
 	// An error message has a space after "file:12:", and grep has none.
 	name, place, found := strings.Cut(first, ":")
@@ -49,4 +82,8 @@ func isListing(line string) bool {
 	}
 	place = strings.TrimLeft(place, "0123456789:")
 	return place != "" && place != "in" || strings.HasPrefix(rest, " ")
+}
+
+func isCommit(word string) bool {
+	return len(word) >= 7 && strings.Trim(word, "0123456789abcdef") == ""
 }

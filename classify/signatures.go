@@ -1,6 +1,9 @@
 package classify
 
-import "strings"
+import (
+	"strings"
+	"sync"
+)
 
 // A kind is what a message says went wrong.
 type kind uint8
@@ -66,6 +69,8 @@ var signatures = [...]signature{
 	{"v8", "# Fatal *OOM in *allocation*", refused, false},
 	{"v8", "FATAL ERROR: *heap limit Allocation failed - JavaScript heap out of memory", heapLimit, false},
 	{"v8", "FATAL ERROR: *Allocation failed - * out of memory", refused, false},
+	{"node:test", "# FATAL ERROR: *heap limit Allocation failed - JavaScript heap out of memory", heapLimit, false},
+	{"node:test", "# FATAL ERROR: *Allocation failed - * out of memory", refused, false},
 	{"v8", "Error [ERR_WORKER_OUT_OF_MEMORY]: *", heapLimit, false},
 	{"v8", "*RangeError: WebAssembly.*: could not allocate memory", reserved, false},
 	{"v8", "*RangeError: WebAssembly.*: Out of memory: *", reserved, false},
@@ -78,6 +83,8 @@ var signatures = [...]signature{
 	{"jvm", "# There is insufficient memory for the Java Runtime Environment to continue.", refused, true},
 
 	{"python", "MemoryError", refused, false},
+	{"python", "    | MemoryError", refused, false}, // in an exception group
+	{"python", "      | MemoryError", refused, false},
 	{"python", "Fatal Python error: init_*", startingUp, false},
 	{"python", "object repr     : MemoryError()", harmless, false},
 	{"python", "object type name: MemoryError", refused, true},
@@ -111,6 +118,8 @@ var signatures = [...]signature{
 	{"ghc", "*: Heap exhausted;", heapLimit, false},
 	{"prolog", "ERROR: *Stack limit (*) exceeded", heapLimit, false},
 	{"pari", "*: the PARI stack overflows !", heapLimit, false},
+	{"lzip", "  *: Not enough memory. Try a * dictionary size.", refused, false},
+	{"zstd", "*: Frame requires too much memory for decoding", heapLimit, false},
 	{".net", "*: 0x8007000E", reserved, false},
 	{".net", "System.OutOfMemoryException*", refused, false},
 	{".net", "[ERROR] FATAL UNHANDLED EXCEPTION: System.OutOfMemoryException*", refused, true},
@@ -125,11 +134,21 @@ var signatures = [...]signature{
 	{"go", "*signal: killed", killed, false},
 }
 
+// signatureLiterals let a vectorised search spare most lines a pattern match.
+var signatureLiterals = sync.OnceValue(func() *[len(signatures)]string {
+	var literals [len(signatures)]string
+	for i := range signatures {
+		literals[i] = longestLiteral(signatures[i].pattern)
+	}
+	return &literals
+})
+
 // recognise returns what a line reports, and the index of its signature or -1.
 func recognise(line string) (kind, standing, int) {
+	literals := signatureLiterals()
 	for i := range signatures {
 		switch sig := &signatures[i]; {
-		case !glob(sig.pattern, line):
+		case !mayStart(sig.pattern, line), !strings.Contains(line, literals[i]), !glob(sig.pattern, line):
 		case sig.kind == harmless:
 			return refused, unrelated, -1
 		case sig.pattern[0] == '*' && isQuotation(line):
@@ -155,40 +174,3 @@ func javaKind(detail string) kind {
 	}
 	return heapLimit
 }
-
-// glob matches all of text against a signature's pattern.
-func glob[T string | []byte](pattern string, text T) bool {
-	if last := pattern[max(0, len(pattern)-1):]; last != "*" && last != "%" && last != "" &&
-		(len(text) == 0 || text[len(text)-1] != last[0]) {
-		return false
-	}
-	// On a mismatch only the latest star takes more text, so time is bounded
-	// by the product of the lengths.
-	p, t, star, resume := 0, 0, -1, 0
-	for t < len(text) {
-		switch {
-		case p < len(pattern) && pattern[p] == '*':
-			p++
-			star, resume = p, t
-		case p < len(pattern) && pattern[p] == '%' && isDigit(text[t]):
-			for p++; t < len(text) && isDigit(text[t]); {
-				t++
-			}
-		case p < len(pattern) && pattern[p] == text[t]:
-			p, t = p+1, t+1
-		case star == len(pattern):
-			return true
-		case star >= 0:
-			resume++
-			for c := pattern[star]; c != '%' && resume < len(text) && text[resume] != c; {
-				resume++
-			}
-			p, t = star, resume
-		default:
-			return false
-		}
-	}
-	return strings.Trim(pattern[p:], "*") == ""
-}
-
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }

@@ -124,12 +124,12 @@ func wordsOf(text string) []string {
 
 // readWording applies the general rules to a line.
 func readWording(line string) (kind, standing) {
-	line = strings.ToLower(line)
+	line = lowerASCII(line)
 	if rest, ok := strings.CutPrefix(line, "e   "); ok { // pytest's margin
 		line = strings.TrimLeft(rest, " ")
 	}
-	if isListing(line) || isLogRecord(line) && !strings.Contains(line, "fatal") && !strings.Contains(line, "panic") &&
-		!strings.Contains(line, ": cannot allocate memory") {
+	if isLogRecord(line) && !strings.Contains(line, "fatal") && !strings.Contains(line, "panic") &&
+		!strings.Contains(line, ": cannot allocate memory") || isListing(line) {
 		return refused, unrelated
 	}
 	k, best := refused, unrelated
@@ -165,7 +165,7 @@ func weigh(before, phrase, after string, f form) standing {
 		_, before, _ = strings.Cut(before[i+len(`exception in thread "`):], `" `)
 	}
 	earlier := wordsOf(before)
-	if !ok || f != verb && !endsClause(after) || anyAmong(doubts, earlier) ||
+	if !ok || f != verb && !endsClause(after) || anyAmong(doubts, earlier) || isRelayed(before) || isTableRow(before) ||
 		anyAmong(reprieves, wordsOf(after)) || endsInOtherError(after) || before == "" && isTally(after) {
 		return unrelated
 	}
@@ -300,7 +300,7 @@ func endsClause(after string) bool {
 // endsInOtherError catches a phrase that was a file's or a command's name.
 func endsInOtherError(after string) bool {
 	return likeAny([]string{"*no such file*", "*not found*", "*permission denied*", "*is a directory*", "*syntax error*",
-		"*no space left*", "*kill* process %*"}, after)
+		"*no space left*", "*sqlstate*", "*kill* process %*"}, after)
 }
 
 // isTally reports whether a phrase is followed by how often it was seen.

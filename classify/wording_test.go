@@ -87,6 +87,12 @@ func TestGeneralRules(t *testing.T) {
 			"x.cc:3:5: error: cannot allocate an object of abstract type 'A'",
 			"error: no memory limit is set",
 			"Killed 3 processes",
+			"[main 2d995cf] parser: out of memory on large input",
+			"1m    Failed     pod/web   Error: fork/exec /app: cannot allocate memory",
+			"FAILED t.py::test_kind[1-out of memory] - AssertionError",
+			"Error: query returned status code 503: out of memory",
+			"ERROR: out of memory (SQLSTATE 53200)",
+			"redis.exceptions.ResponseError: out of memory",
 			"Error: unknown command: out of memory",
 		},
 	} {
@@ -94,24 +100,6 @@ func TestGeneralRules(t *testing.T) {
 			if f := judgeStderr(scan(line + "\n")); f.Cause != want {
 				t.Errorf("%q: cause %q, want %q", line, f.Cause, want)
 			}
-		}
-	}
-}
-
-func TestMergedOutputOfALogViewer(t *testing.T) {
-	for _, c := range []struct {
-		line, output string
-		want         Verdict
-	}{
-		{"kubectl logs web | tail -n 50", "MemoryError\n", OK},
-		{"ulimit -v 819200 || true; cat crash.log", "sort: memory exhausted\n", OK},
-		{"cat big | grep x | head", "grep: memory exhausted\n", OOM},
-		{"cat big | python3 load.py | head", "MemoryError\n", OOM},
-	} {
-		s := scan(c.output)
-		f := Judge(Facts{Command: []string{"bash", "-c", c.line}, Backend: "rlimit", Limit: 800 * mib, Stdout: s, Stderr: s})
-		if f.Verdict != c.want {
-			t.Errorf("%s: %s, want %s", c.line, f.Verdict, c.want)
 		}
 	}
 }

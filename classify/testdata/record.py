@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Record the corpus: run each case of the TOML files here and save what it did.
 
-usage: record.py [NAME-PREFIX...]
+usage: record.py [PREFIX...]    of a case's name, or of FILE/NAME
 
 A sample's label comes from how it was made, never from its text. A memory
 failure is kept only if the same work succeeds without the limit. All work is
@@ -71,13 +71,22 @@ class MockCluster(BaseHTTPRequestHandler):
             body = {"kind": "APIGroupList", "groups": []}
         elif path == "/api/v1":
             pods = {"name": "pods", "namespaced": True, "kind": "Pod", "verbs": ["get", "list"]}
-            body = {"kind": "APIResourceList", "groupVersion": "v1", "resources": [pods]}
+            events = pods | {"name": "events", "kind": "Event"}
+            body = {"kind": "APIResourceList", "groupVersion": "v1", "resources": [pods, events]}
         elif path == "/api/v1/pods":
             body = {"kind": "PodList", "apiVersion": "v1", "items": [pod(f"web-{i}") for i in range(12000)]}
         elif path.endswith("/pods/web"):
             body = pod("web")
         elif path.endswith("/log"):
             body = "starting\nfatal error: runtime: out of memory\nMemoryError\n"
+        elif self.path.endswith("/events?limit=500"):
+            columns = [{"name": name, "type": "string"} for name in ("Age", "Reason", "Object", "Message")]
+            rows = [
+                {"cells": ["2m", "OOMKilling", "node/a", "Memory cgroup out of memory: Killed process 7 (app)"]},
+                {"cells": ["1m", "Failed", "pod/web", "Error: fork/exec /app: cannot allocate memory"]},
+                {"cells": ["1m", "FailedScheduling", "pod/web", "0/3 nodes are available: 3 Insufficient memory."]},
+            ]
+            body = {"kind": "Table", "apiVersion": "meta.k8s.io/v1", "columnDefinitions": columns, "rows": rows}
         elif path.endswith("/events"):
             body = {"kind": "EventList", "apiVersion": "v1", "items": []}
         else:
@@ -202,6 +211,7 @@ def record(case: Case, corpus: Path, env: dict[str, str]) -> None:
 def main() -> int:
     server = ThreadingHTTPServer(("127.0.0.1", 0), MockCluster)
     threading.Thread(target=server.serve_forever, daemon=True).start()
+    wanted = tuple(sys.argv[1:]) or ""
     failures = 0
     with tempfile.TemporaryDirectory() as home:
         shutil.copytree(HERE / "programs", home, dirs_exist_ok=True)
@@ -223,13 +233,14 @@ def main() -> int:
             "KUBECONFIG": f"{home}/kubeconfig",
             "GOTOOLCHAIN": "local",
             "GOPROXY": "off",
+            "CHECKPOINT_DISABLE": "1",  # terraform's check for updates
             "GOCACHE": subprocess.check_output(["go", "env", "GOCACHE"], text=True).strip(),
         }
         for table in sorted(HERE.glob("*.toml")):
             corpus = HERE / "corpus" / table.stem
             corpus.mkdir(parents=True, exist_ok=True)
             for name, fields in tomllib.loads(table.read_text()).items():
-                if name.startswith(tuple(sys.argv[1:]) or ""):
+                if name.startswith(wanted) or f"{table.stem}/{name}".startswith(wanted):
                     try:
                         record(Case(name, **fields), corpus, env)
                     except (RuntimeError, TimeoutError) as error:
