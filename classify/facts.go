@@ -39,7 +39,8 @@ const (
 // Facts is what is known of one ended command. Every field is optional: a nil
 // pointer or a zero size means unknown, or not in force.
 type Facts struct {
-	// Command is the argument list. It only shapes the hint.
+	// Command is the argument list. It shapes the hint, and tells a program's own
+	// message from one that it only shows, as grep does.
 	Command []string
 	// ExitCode is the command's status, 128+N or -N for signal N.
 	ExitCode int

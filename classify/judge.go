@@ -137,8 +137,10 @@ func (j *judgement) byKill() bool {
 	if f.SharedKills != nil {
 		j.note("oom_kill", "the enclosing kill counter rose by %d", *f.SharedKills)
 	}
-	// These backends never have the kernel kill, so the limit was another's.
-	if f.Backend == "rlimit" || f.Backend == "watch" || f.Backend == "none" {
+	// These backends never have the kernel kill, so the limit was another's. But
+	// with no figure from the watch, the kill may have been the watch's own.
+	unwatched := f.Peak == 0 && f.SharedKills == nil
+	if f.Backend == "rlimit" || f.Backend == "watch" && !unwatched || f.Backend == "none" {
 		return j.oom(CauseOuter, Likely)
 	}
 	return j.oom(CauseLimit, Likely)

@@ -86,3 +86,11 @@ func TestRanking(t *testing.T) {
 		}
 	}
 }
+
+func TestKillUnderTheWatch(t *testing.T) {
+	for want, peak := range map[Cause]int64{CauseLimit: 0, CauseOuter: 10 * mib} {
+		if f := Judge(Facts{ExitCode: -9, Backend: "watch", Limit: 64 * mib, Peak: peak}); f.Cause != want {
+			t.Errorf("with a peak of %d: %s, want %s", peak, f.Cause, want)
+		}
+	}
+}

@@ -14,7 +14,8 @@ var triggers = [...]string{
 	"o|f memory", "o|f-memory", "o|f_memory", "out|ofmemory", "me|moryerror", "virtua|l memory", "dynami|c memory",
 	"exhauste|d memory", "insufficien|t memory", "enoug|h memory", "too muc|h memory", "n|o memory", "mor|e memory",
 	"|memory ex", "|memory full", "|memory alloc", "|memory limit", "|memory usage limit", "|memory size of", "out |of heap ", "|heap exhausted",
-	"|t alloc ", "|o alloc ", "|allocate", "|allocati", "|lloc fail", "|lloc: fail", "|lloc err", "|allocerr", "|alloc() ",
+	"|t alloc ", "|o alloc ", "|allocate ", "|allocating", "|allocation fail", "|allocation err", "| oom in ",
+	"|lloc fail", "|lloc: fail", "|lloc err", "|allocerr", "|alloc() ",
 	"| malloc ", "|realloc ", "|bad_alloc", "| enomem\n", "| enomem\r", "| enomem ", "| enomem:", "| enomem,", "|(enomem)",
 	"no|t reserve", "t|o reserve", "|map segment", "|map zero-fill", "|super carrier", "|stack limit", "|pari stack", "|8007000e",
 	"cre|ate thread", "|new thread", "|new os thread", "|spawn thread", "thr|ead_create", "|libgomp: ", "|what():  r",
@@ -104,7 +105,7 @@ func (f *prefilter) index(text []byte) int {
 		}
 		for starts != 0 {
 			n := bits.LeadingZeros32(starts)
-			if at := i + n - (stride - 1); f.keyAt(text, at) {
+			if at := i + n - (stride - 1); at >= 0 && f.mayBeKey(text[at:]) && f.keyAt(text, at) {
 				return at
 			}
 			starts &^= 1 << (31 - n)
@@ -112,7 +113,7 @@ func (f *prefilter) index(text []byte) int {
 		i += block
 	}
 	for at := max(0, i-(stride-1)); at+keySize <= len(text); at++ {
-		if f.slots[hashKey(folded(text[at:]))] != 0 && f.keyAt(text, at) {
+		if f.mayBeKey(text[at:]) && f.keyAt(text, at) {
 			return at
 		}
 	}
@@ -131,19 +132,23 @@ func (f *prefilter) nextBlock(text []byte, i int) (block int, starts uint32) {
 			continue
 		}
 		// Looking again is cheaper than keeping eight values alive in the loop.
-		for at := 0; at <= 28; at += stride {
-			starts = starts<<stride | uint32(o[hashGram(folded(b[at:]))])
-		}
-		return i, starts
+		return i, f.keyStarts(b)
 	}
 	return i, 0
 }
 
+func (f *prefilter) keyStarts(b *[36]byte) uint32 {
+	o := &f.offsets
+	return uint32(o[hashGram(folded(b[0:]))])<<28 | uint32(o[hashGram(folded(b[4:]))])<<24 |
+		uint32(o[hashGram(folded(b[8:]))])<<20 | uint32(o[hashGram(folded(b[12:]))])<<16 |
+		uint32(o[hashGram(folded(b[16:]))])<<12 | uint32(o[hashGram(folded(b[20:]))])<<8 |
+		uint32(o[hashGram(folded(b[24:]))])<<4 | uint32(o[hashGram(folded(b[28:]))])
+}
+
+func (f *prefilter) mayBeKey(text []byte) bool { return f.slots[hashKey(folded(text))] != 0 }
+
 // keyAt reports whether text has a whole trigger with its key at this position.
 func (f *prefilter) keyAt(text []byte, at int) bool {
-	if at < 0 || at+keySize > len(text) {
-		return false
-	}
 	candidates := f.candidates[f.slots[hashKey(folded(text[at:]))]]
 	for n := range candidates {
 		t := &candidates[n]

@@ -225,12 +225,13 @@ func BenchmarkScanner(b *testing.B) {
 		text []byte
 	}{
 		{"log", logText(1, "")},
-		{"log with memory in 1 line of 7", logText(7, ` level=error msg="Reconciling" memory=412Mi`)},
+		{"memory in 1 line of 7", logText(7, ` level=error msg="Reconciling" memory=412Mi`)},
 		{"allocated in 1 line of 7", logText(7, " allocated=412Mi")},
 		{"source code", source},
 		{"memory in each line", logText(1, " memory=128Mi")},
 		{"phrase in 1% of lines", logText(100, ": out of memory")},
 		{"phrase in each line", logText(1, ": out of memory")},
+		{"messages only", bytes.Repeat([]byte("indexer: cannot load part 12: out of memory\n"), 1<<12)},
 		{"no line ends", make([]byte, 1<<20)},
 	} {
 		b.Run(c.name, func(b *testing.B) { benchmarkWrites(b, new(Scanner), c.text) })

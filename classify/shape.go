@@ -10,8 +10,7 @@ import (
 // lowerASCII is several times faster than strings.ToLower, and the rules are ASCII.
 func lowerASCII(line string) string {
 	const ones = 0x0101010101010101
-	text := make([]byte, len(line)+7)
-	copy(text, line)
+	text := append(append(make([]byte, 0, 256), line...), "padding"...)
 	for i := 0; i < len(line); i += 8 {
 		word := binary.LittleEndian.Uint64(text[i:])
 		low := word & (0x7f * ones)
@@ -30,8 +29,9 @@ func isQuoted(before string) bool {
 
 // isRelayed reports whether the text after before is a server's answer.
 func isRelayed(before string) bool {
-	return likeAny([]string{"*status 5%*", "*status: 5%*", "*code 5%*", "*code: 5%*", "*error 5%: *", "*error: 5%*", "*(5%)*",
-		"*etcdserver: *", "*sqlstate*", "(error) *", "*responseerror*", "*replyerror*", "*httperror*", "*apierror*"}, before)
+	return containsAny(before, "etcdserver: ", "sqlstate", "(error) ", "responseerror", "replyerror", "httperror", "apierror") ||
+		strings.Contains(before, "5") &&
+			likeAny([]string{"*status 5%*", "*status: 5%*", "*code 5%*", "*code: 5%*", "*error 5%: *", "*error: 5%*", "*(5%)*"}, before)
 }
 
 // isTableRow reports whether before holds padded columns.
@@ -51,10 +51,9 @@ func isLogRecord(line string) bool {
 	return likeAny([]string{"%-%-% *", "[%.%] *", "[ *%.%] *", "*level=*", "{\"*", "error:root:*", "critical:root:*"}, start)
 }
 
-// isQuotation reports whether a line passes on a message that is not its own.
-func isQuotation(line string) bool {
-	line = lowerASCII(line)
-	return isListing(line) || isLogRecord(line)
+// mayBeFatal spares the general rules the log records that they would refuse.
+func mayBeFatal(record string) bool {
+	return containsAny(record, "fatal", "panic", "cannot allocate memory")
 }
 
 // isListing reports whether a line is from grep, a diff, a list or source code.

@@ -145,18 +145,24 @@ var signatureLiterals = sync.OnceValue(func() *[len(signatures)]string {
 
 // recognise returns what a line reports, and the index of its signature or -1.
 func recognise(line string) (kind, standing, int) {
-	literals := signatureLiterals()
+	literals, lower := signatureLiterals(), lowerASCII(line)
+	record := isLogRecord(lower)
 	for i := range signatures {
+		// A pattern that starts anywhere would match a quotation too.
 		switch sig := &signatures[i]; {
-		case !mayStart(sig.pattern, line), !strings.Contains(line, literals[i]), !glob(sig.pattern, line):
+		case !mayStart(sig.pattern, line), sig.pattern[0] == '*' && record:
+		case !strings.Contains(line, literals[i]), !glob(sig.pattern, line):
 		case sig.kind == harmless:
 			return refused, unrelated, -1
-		case sig.pattern[0] == '*' && isQuotation(line):
+		case sig.pattern[0] == '*' && isListing(lower):
 		default:
 			return sig.kind, known, i
 		}
 	}
-	k, st := readWording(line)
+	if record && !mayBeFatal(lower) {
+		return refused, unrelated, -1
+	}
+	k, st := readWording(lower)
 	if _, detail, ok := strings.Cut(line, "java.lang.OutOfMemoryError"); ok && st != unrelated {
 		k = javaKind(detail)
 	}

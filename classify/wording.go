@@ -96,44 +96,17 @@ const (
 	objects   = " memory mem byte bytes kb mb gb kib mib gib buffer buffers heap vector array string stack table space "
 )
 
-func among(list, word string) bool {
-	for at := 0; word != ""; at++ {
-		i := strings.Index(list[at:], word)
-		if i < 0 {
-			break
-		}
-		if at += i; list[at-1] == ' ' && list[at+len(word)] == ' ' {
-			return true
-		}
-	}
-	return false
-}
-
-func anyAmong(list string, words []string) bool {
-	return slices.ContainsFunc(words, func(w string) bool { return among(list, w) })
-}
-
-// wordsOf splits text at spaces and punctuation. A path stays one word.
-func wordsOf(text string) []string {
-	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t:,;!?()[]{}<>=*\"|", r) })
-	for i, w := range words {
-		words[i] = strings.TrimRight(w, ".")
-	}
-	return words
-}
-
-// readWording applies the general rules to a line.
+// readWording applies the general rules to a line in lower case.
 func readWording(line string) (kind, standing) {
-	line = lowerASCII(line)
 	if rest, ok := strings.CutPrefix(line, "e   "); ok { // pytest's margin
 		line = strings.TrimLeft(rest, " ")
 	}
-	if isLogRecord(line) && !strings.Contains(line, "fatal") && !strings.Contains(line, "panic") &&
-		!strings.Contains(line, ": cannot allocate memory") || isListing(line) {
+	if isListing(line) {
 		return refused, unrelated
 	}
 	k, best := refused, unrelated
-	for _, p := range phrases {
+	for n := range phrases {
+		p := &phrases[n]
 		first := strings.Index(line, p.text)
 		if first < 0 {
 			continue
@@ -141,6 +114,9 @@ func readWording(line string) (kind, standing) {
 		for _, i := range slices.Compact([]int{first, strings.LastIndex(line, p.text)}) {
 			if st := weigh(line[:i], p.text, line[i+len(p.text):], p.form); st > best {
 				k, best = p.kind, st
+			}
+			if best == worded {
+				return k, best
 			}
 		}
 	}
@@ -299,8 +275,8 @@ func endsClause(after string) bool {
 
 // endsInOtherError catches a phrase that was a file's or a command's name.
 func endsInOtherError(after string) bool {
-	return likeAny([]string{"*no such file*", "*not found*", "*permission denied*", "*is a directory*", "*syntax error*",
-		"*no space left*", "*sqlstate*", "*kill* process %*"}, after)
+	return containsAny(after, "no such file", "not found", "permission denied", "is a directory", "syntax error",
+		"no space left", "sqlstate") || glob("*kill* process %*", after)
 }
 
 // isTally reports whether a phrase is followed by how often it was seen.
