@@ -66,7 +66,7 @@ var signatures = [...]signature{
 
 	{"v8", "# Fatal * Failed to reserve virtual memory*", reserved, false},
 	{"v8", "# Fatal *out of memory*", refused, false},
-	{"v8", "# Fatal *OOM in *allocation*", refused, false},
+	{"v8", "# Fatal * OOM in *allocation*", refused, false},
 	{"v8", "FATAL ERROR: *heap limit Allocation failed - JavaScript heap out of memory", heapLimit, false},
 	{"v8", "FATAL ERROR: *Allocation failed - * out of memory", refused, false},
 	{"node:test", "# FATAL ERROR: *heap limit Allocation failed - JavaScript heap out of memory", heapLimit, false},
