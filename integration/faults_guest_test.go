@@ -157,3 +157,17 @@ func TestConcurrentLibraryRunsLeaveNoCgroupAsUser(t *testing.T) {
 	runs.Wait()
 	rig.NothingLeft(t)
 }
+
+// systemd signals each process of the unit, and the command is not among them.
+func TestStoppingTheCallerSendsSIGTERMAsUser(t *testing.T) {
+	for range 3 {
+		unit, got := rig.Service(t), rig.Dir(t)+"/got"
+		line := `trap ": >` + got + `; exit" TERM; echo $$; sleep 600 & wait`
+		p := rig.Start(t, unit.Command(t, "memcap", "run", "--backend", "systemd", "-c", line))
+		printedPids(t, p.Stdout)
+		rig.Systemctl(t, "stop", unit.Name)
+		if _, err := os.Stat(got); err != nil {
+			t.Fatal("the command's trap did not run")
+		}
+	}
+}

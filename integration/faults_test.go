@@ -68,7 +68,7 @@ func TestKeeperHangsAsUser(t *testing.T) {
 func TestWitnessIsKilled(t *testing.T) {
 	p := rig.Call{Args: []string{"--backend", "watch", "-c", "echo $$; exec sleep 600"}}.Start(t)
 	printedPids(t, p.Stdout)
-	killHelper(t, p, "memcap-witness", syscall.SIGKILL)
+	killHelper(t, p, "signal-witness", syscall.SIGKILL)
 	_ = p.Cmd.Process.Signal(syscall.SIGTERM)
 	p.Wait(t).Want(t, "signaled").WantStatus(t, 143)
 }
@@ -157,6 +157,23 @@ func TestDiskIsFull(t *testing.T) {
 		r := rig.Exec(t, "memcap", "run", "--backend", "watch", flag, "/dev/full", "-c", line+"; seq 100000; exit 3").WantStatus(t, 3)
 		if runs() != 1 || !strings.HasSuffix(r.Stdout, "\n100000\n") || strings.Count(r.Stderr, "no space left") != 1 {
 			t.Fatal(r)
+		}
+	}
+}
+
+func TestLostOutputIsNoSuccess(t *testing.T) {
+	const run = "memcap run --backend watch "
+	for line, want := range map[string]string{
+		run + `--log /dev/null -- echo hi >/dev/full; echo $?`: "125\n",
+		// The reader waits for memcap's exit, so the tail can't be delivered.
+		`{ ` + run + `--timeout 1s -- head -c 300000 /dev/zero; echo $? >done; } | until test -s done; do sleep 0.1; done; cat done`: "124\n",
+		// A signal that the command has outlived is no reason to give up on the reader.
+		`{ sh -c 'exec ` + run + `-c "trap \": >got\" HUP; kill -HUP $$; until test -e got; do sleep 0.05; done; head -c 300000 /dev/zero"'; } | { sleep 2; wc -c; }`: "300000\n",
+	} {
+		cmd := exec.Command("env", "--default-signal", "sh", "-c", line)
+		cmd.Dir = rig.Dir(t)
+		if r := rig.Start(t, cmd).Wait(t); r.Stdout != want {
+			t.Errorf("want %q\n%s", want, r)
 		}
 	}
 }

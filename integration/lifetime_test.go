@@ -120,6 +120,34 @@ func TestSignalsReachTheCommandOnce(t *testing.T) {
 	})
 }
 
+func TestRareSignalsArePassedOn(t *testing.T) {
+	for _, sig := range []syscall.Signal{syscall.SIGALRM, syscall.SIGXCPU, syscall.SIGPWR, 37} {
+		p := rig.Call{Args: []string{"--backend", "watch", "-c", "ulimit -c 0; echo $$; exec sleep 600"}}.Start(t)
+		command := printedPids(t, p.Stdout)
+		// They are taken over a moment after the start.
+		rig.Eventually(t, "the command to die", func() bool { return p.Cmd.Process.Signal(sig) != nil || !anyAlive(command) })
+		p.Wait(t).Want(t, "signaled").WantStatus(t, 128+int(sig))
+	}
+}
+
+// pkill signals each process of that name, which must not look like a signal to
+// the command's group.
+func TestSignalToEachProcessNamedMemcap(t *testing.T) {
+	p := rig.Call{Args: []string{"--backend", "watch", "-c", "echo $$; exec sleep 600"}}.Start(t)
+	printedPids(t, p.Stdout)
+	rig.Eventually(t, "the witness", func() bool {
+		args, _ := os.ReadFile(proc.Dir(helperOf(p.Cmd.Process.Pid, "signal-witness")) + "/cmdline")
+		return len(args) > 0 && args[0] == 0
+	})
+	for _, pid := range append(proc.Descendants(p.Cmd.Process.Pid), p.Cmd.Process.Pid) {
+		name, _ := os.ReadFile(proc.Dir(pid) + "/comm")
+		if args, _ := os.ReadFile(proc.Dir(pid) + "/cmdline"); strings.Contains(string(name)+string(args), "memcap") {
+			_ = syscall.Kill(pid, syscall.SIGTERM)
+		}
+	}
+	p.Wait(t).Want(t, "signaled").WantStatus(t, 143)
+}
+
 func TestStopsAreMirrored(t *testing.T) {
 	cmd := exec.Command("env", "--default-signal", "memcap", "run", "--backend", "watch", "-c", "echo $$; exec sleep 600")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

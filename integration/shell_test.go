@@ -122,9 +122,27 @@ func TestShellPassesACrashDumpUnchanged(t *testing.T) {
 	}
 	s := holdShell(t, "--backend", "rlimit", "-m", "64M")
 	_, stderr := s.run("cat " + rig.Quote(file) + " >&2")
+	rig.Eventually(t, "the hint", func() bool {
+		_, more := s.run(":")
+		stderr += more
+		return strings.Contains(stderr, "[OOM]")
+	})
 	if !strings.Contains(stderr, dump) || strings.Count(stderr, "[OOM]") != 1 {
 		t.Fatalf("got %q", stderr)
 	}
+}
+
+func TestHintPrecedesTheMarkerOnOnePipe(t *testing.T) {
+	rig.EachBackend(t, func(t *testing.T, backend string) {
+		cmd := exec.Command("sh", "-c", "memcap shell --backend $0 -m 32M 2>&1", backend)
+		cmd.Stdin = strings.NewReader(strings.Repeat("hog 200 60\necho END\n", 10))
+		r := rig.Start(t, cmd).Wait(t)
+		for _, part := range strings.Split(strings.TrimSuffix(r.Stdout, "END\n"), "END\n") {
+			if strings.Count(part, "[OOM]") != 1 {
+				t.Fatal(r)
+			}
+		}
+	})
 }
 
 func TestShellThatIsItselfTheHog(t *testing.T) {

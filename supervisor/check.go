@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/memcap/memcap/internal/pool"
 	"github.com/memcap/memcap/internal/size"
@@ -26,11 +27,11 @@ func (c *Cmd) check() error {
 		return errors.New("no command; name a program to run")
 	case slices.ContainsFunc(c.Args, hasNUL) || slices.ContainsFunc(c.Env, hasNUL) || hasNUL(c.Path+c.Dir):
 		return errors.New("an argument, a variable or the directory holds a NUL byte; pass such data on stdin")
-	case l.Memory != 0 && (l.Memory < size.Min || l.Memory > maxSize):
+	case l.Memory != 0 && l.Memory != Unlimited && (l.Memory < size.Min || l.Memory > maxSize):
 		return fmt.Errorf("a ceiling of %d bytes is out of range; give at least 4 MiB, in bytes, or zero for none", l.Memory)
 	case min(l.MemoryHigh, l.Tasks, int64(l.CPUQuota), l.CPUWeight, int64(c.Timeout), int64(c.MaxOutput)) < 0:
 		return errors.New("a limit, Timeout or MaxOutput is negative; use zero for none")
-	case min(l.Swap, l.AddressSpace, l.AddressSpaceHard) < Unlimited || max(l.Swap, l.MemoryHigh, l.Tasks) > maxSize:
+	case l.Swap < NoSwap || min(l.AddressSpace, l.AddressSpaceHard) < Unlimited || max(l.Swap, l.MemoryHigh, l.Tasks) > maxSize:
 		return errors.New("a limit is out of range; use Unlimited to lift it")
 	case l.AddressSpaceHard > 0 && l.AddressSpace > l.AddressSpaceHard:
 		return errors.New("the soft address-space limit is above the hard one; give SOFT:HARD in that order")
@@ -90,8 +91,18 @@ func newProgramError(name string, err error) error {
 	return &programError{name, err, detail}
 }
 
+// interruption is a signal that came before the command could start.
+type interruption syscall.Signal
+
+func (i interruption) Error() string {
+	return signalName(syscall.Signal(i)) + " came during set-up; the command has not run"
+}
+
 // exitStatus is that of a run whose command did not start.
 func exitStatus(err error) int {
+	if sig, ok := errors.AsType[interruption](err); ok {
+		return 128 + int(sig)
+	}
 	_, ofProgram := errors.AsType[*programError](err)
 	switch {
 	case ofProgram && (errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist)):

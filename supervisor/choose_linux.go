@@ -113,20 +113,30 @@ func (r *run) prepare(ctx context.Context, name Backend) (*backend.Setup, error)
 func (r *run) request() *backend.Request {
 	c, l := &r.cmd, &r.cmd.Limits
 	req := &backend.Request{
-		ID: r.res.ID, Memory: r.res.Limit, Swap: l.Swap, MemoryHigh: l.MemoryHigh,
+		ID: r.res.ID, Memory: r.res.Limit, Swap: r.swap(), MemoryHigh: l.MemoryHigh,
 		Tasks: l.Tasks, CPUWeight: l.CPUWeight, CPUQuota: l.CPUQuota.Microseconds(),
 		GroupKill: c.OnOOM == KillTree, Forced: c.Backend != Auto,
 		Insist: c.Backend != Auto || c.Pool != "" || c.CgroupParent != "",
 		Keeper: r.keeper.PID, Claim: r.keeper.Claim,
 	}
-	if req.Memory == 0 && req.Swap == 0 {
-		req.Swap = Unlimited
-	}
 	if r.ticket != nil {
 		req.Pools = r.ticket.Chain()
 	}
 	if r.proxy != nil {
+		req.Helpers = r.proxy.Helpers()
 		req.Movable = append(r.proxy.Helpers(), os.Getpid(), r.keeper.PID)
 	}
 	return req
+}
+
+// swap is the swap to allow, or negative to leave it alone.
+func (r *run) swap() int64 {
+	switch swap := r.cmd.Limits.Swap; {
+	case swap == NoSwap:
+		return 0
+	case swap == 0 && r.res.Limit == 0:
+		return Unlimited
+	default:
+		return swap
+	}
 }

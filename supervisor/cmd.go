@@ -30,18 +30,22 @@ const (
 	KillAndStop OOMPolicy = "stop"    // its largest process, then SIGTERM to the rest
 )
 
-// Unlimited lifts a limit whose zero value would impose one.
-const Unlimited = -1
+// Values for a limit, where zero means something else.
+const (
+	Unlimited = -1
+	NoSwap    = -2
+)
 
 // Limits are the resources that a command's whole tree may use. Sizes are in
 // bytes. A limit that the backend in use can't honour is named in a warning.
 type Limits struct {
-	// Memory is the ceiling, at least 4 MiB. Zero only measures.
+	// Memory is the ceiling, at least 4 MiB. [Unlimited] only measures, and so
+	// does zero, except that in a pool it is the pool's limit.
 	Memory int64
 	// Source names the setting that gave Memory, for the report and the hint.
 	Source string
-	// Swap is allowed on top of Memory; see [Unlimited]. Zero is none, or with
-	// no Memory leaves swap alone, where 1 closes it.
+	// Swap is allowed on top of Memory. Zero is [NoSwap] under a ceiling, and
+	// [Unlimited] without one.
 	Swap int64
 	// AddressSpace and AddressSpaceHard set the soft and the hard RLIMIT_AS on
 	// any backend. If zero, AddressSpace is Memory on [Rlimit] and inherited
@@ -92,7 +96,8 @@ type Cmd struct {
 	// Stdin, Stdout and Stderr are as in os/exec: nil is empty, or discards.
 	// Terminals and regular files are handed to the command as they are. Other
 	// output is relayed, and scanned on the way; if Stdout and Stderr are the
-	// same, through one pipe, which keeps their order.
+	// same, through one pipe, which keeps their order. A writer that blocks past
+	// a timeout or a cancellation may be left in that one Write.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	// ExtraFiles become descriptors 3 and up; a nil entry is left alone. The
@@ -148,7 +153,7 @@ type Cmd struct {
 	OnEvent func(Event)
 
 	// Standalone declares that the calling process exists only to run this
-	// command, as the memcap binary does. Until Wait returns, it passes signals
+	// command, as the memcap binary does. It then passes signals
 	// on to the command and may move to a leaf of a delegated cgroup that it is
 	// alone in; it restores the terminal after a kill.
 	Standalone bool

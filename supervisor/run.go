@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -44,7 +45,8 @@ var (
 )
 
 // Start starts the command, after any wait for room in its pool. If it fails,
-// the command has not run, and Wait returns the same error with a Result.
+// Wait returns the same error with a Result, whose verdict is
+// [classify.NotStarted] if the command has certainly not run.
 // Cancelling ctx ends the tree, with the verdict [classify.Canceled].
 func (c *Cmd) Start(ctx context.Context) error {
 	if c.run != nil {
@@ -74,8 +76,8 @@ func (c *Cmd) Start(ctx context.Context) error {
 
 // Wait waits until the command has ended and its output is delivered. The
 // Result is never nil. An error means that memcap could not do its job: the
-// command did not start, or the keeper was killed. Errors for a missing program
-// match [os/exec.ErrNotFound] or [io/fs.ErrNotExist].
+// command did not start, Stdin or a writer failed, or the keeper was killed.
+// Errors for a missing program match [os/exec.ErrNotFound] or [io/fs.ErrNotExist].
 func (c *Cmd) Wait() (*Result, error) {
 	if c.run == nil {
 		return unstarted(errNotStarted), errNotStarted
@@ -84,10 +86,18 @@ func (c *Cmd) Wait() (*Result, error) {
 	return c.run.res, c.run.err
 }
 
+// PID returns the command's process ID, or zero if it has not started.
+func (c *Cmd) PID() int {
+	if c.run == nil {
+		return 0
+	}
+	return c.run.pid
+}
+
 // Signal sends sig to the command itself, not to its descendants. After the
 // command's end it returns [os.ErrProcessDone].
 func (c *Cmd) Signal(sig os.Signal) error {
-	if c.run == nil || c.run.pid == 0 {
+	if c.PID() == 0 {
 		return errNotStarted
 	}
 	return c.run.signal(sig)
@@ -110,6 +120,10 @@ func (r *run) fillDefaults() {
 	c := &r.cmd
 	if c.Env == nil {
 		c.Env = os.Environ()
+		if c.Dir != "" {
+			dir, _ := filepath.Abs(c.Dir)
+			c.Env = append(c.Env, "PWD="+dir)
+		}
 	}
 	if c.Fallback == Auto {
 		c.Fallback = Rlimit
@@ -125,7 +139,7 @@ func (r *run) fillDefaults() {
 	if c.Log != nil {
 		r.log = &stream.Log{To: c.Log}
 	}
-	r.res.Limit, r.res.LimitSource = c.Limits.Memory, c.Limits.Source
+	r.res.Limit, r.res.LimitSource = max(c.Limits.Memory, 0), c.Limits.Source
 }
 
 func (r *run) newTap() *stream.Tap {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/memcap/memcap/classify"
@@ -106,8 +107,8 @@ func TestCancel(t *testing.T) {
 
 func TestSignal(t *testing.T) {
 	cmd := started(t.Context(), t, capped("exec sleep 600"))
-	if err := cmd.Signal(os.Kill); err != nil {
-		t.Fatal(err)
+	if err := cmd.Signal(os.Kill); err != nil || cmd.PID() == 0 {
+		t.Fatal(err, cmd.PID())
 	}
 	if res := mustEnd(t, cmd, classify.Signaled, 137); res.Signal != "SIGKILL" {
 		t.Errorf("%+v", res)
@@ -126,6 +127,19 @@ func TestReadersAndWritersThatNeverReturn(t *testing.T) {
 	cmd.Stdin, cmd.Stdout, cmd.Timeout = silent, unread, 500*time.Millisecond
 	if res := mustEnd(t, started(t.Context(), t, cmd), classify.Timeout, 124); !strings.Contains(strings.Join(res.Warnings, ""), "dropped") {
 		t.Errorf("%+v", res)
+	}
+}
+
+func TestFailedStreamsAreErrors(t *testing.T) {
+	broken := errors.New("broken")
+	r, w := io.Pipe()
+	_ = r.CloseWithError(broken)
+	in, out := capped("cat"), capped("echo hi")
+	in.Stdin, out.Stdout = iotest.ErrReader(broken), w
+	for _, cmd := range []*supervisor.Cmd{in, out} {
+		if res, err := cmd.Run(t.Context()); !errors.Is(err, broken) || res.Verdict != classify.Failed || res.ExitCode != 125 {
+			t.Errorf("%v: got %+v, %v", cmd.Args, res, err)
+		}
 	}
 }
 

@@ -116,7 +116,7 @@ func (r *run) passSignals() {
 	}()
 }
 
-func (r *run) facts(interruption error) classify.Facts {
+func (r *run) facts(cause error) classify.Facts {
 	state, facts := r.process.ProcessState, r.baseFacts()
 	r.res.CPU = new(state.UserTime() + state.SystemTime())
 	facts.ExitCode = state.ExitCode()
@@ -125,9 +125,9 @@ func (r *run) facts(interruption error) classify.Facts {
 		r.res.Signal = signalName(status.Signal())
 	}
 	r.res.ExitCode = facts.ExitCode
-	if errors.Is(interruption, errTimeout) {
+	if errors.Is(cause, errTimeout) {
 		facts.Ended, r.res.ExitCode = classify.Timeout, ExitTimeout
-	} else if interruption != nil {
+	} else if cause != nil {
 		facts.Ended = classify.Canceled
 	}
 	return facts

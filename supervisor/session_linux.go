@@ -1,6 +1,8 @@
 package supervisor
 
 import (
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -9,8 +11,13 @@ import (
 	"github.com/memcap/memcap/internal/stream"
 )
 
-// syncDeadline bounds how long output waits for a keeper that is busy.
-const syncDeadline = time.Second
+const (
+	// syncDeadline bounds how long output waits for a keeper that is busy.
+	syncDeadline = time.Second
+	// A hint waits for a crash dump to pause for dumpPause, up to dumpDeadline.
+	dumpPause    = 20 * time.Millisecond
+	dumpDeadline = 80 * time.Millisecond
+)
 
 // session turns each memory failure in a long-lived shell into one event.
 type session struct {
@@ -20,6 +27,12 @@ type session struct {
 	answer chan struct{}
 	// over is closed when the keeper has no more to say.
 	over chan struct{}
+
+	// held is a finding whose crash dump is still passing.
+	holding   sync.Mutex
+	held      classify.Finding
+	heldUntil time.Time
+	timer     *time.Timer
 }
 
 func newSession(r *run) *session {
@@ -73,7 +86,39 @@ func (s *session) checkText(tap *stream.Tap) {
 		}
 		scanner.Reset()
 	})
-	s.report(finding, nil)
+	if tap != s.run.stdio.Stderr {
+		return
+	}
+	s.holding.Lock()
+	defer s.holding.Unlock()
+	if finding.Verdict == classify.OOM {
+		s.report(s.held, nil)
+		if s.held = (classify.Finding{}); opensDump(finding) {
+			s.held, s.heldUntil = finding, time.Now().Add(dumpDeadline)
+		} else {
+			s.report(finding, nil)
+		}
+	}
+	if s.timer != nil {
+		s.timer.Stop()
+	}
+	if s.held.Verdict != "" {
+		s.timer = time.AfterFunc(min(dumpPause, time.Until(s.heldUntil)), s.flush)
+	}
+}
+
+// opensDump reports whether the message is Go's or V8's, which a dump follows.
+func opensDump(f classify.Finding) bool {
+	return slices.ContainsFunc(f.Evidence, func(e classify.Evidence) bool {
+		return strings.Contains(strings.ToLower(e.Detail), "fatal error") || strings.Contains(e.Detail, "runtime:")
+	})
+}
+
+func (s *session) flush() {
+	s.holding.Lock()
+	defer s.holding.Unlock()
+	s.report(s.held, nil)
+	s.held = classify.Finding{}
 }
 
 func (s *session) facts(e *keeper.Evidence) classify.Facts {

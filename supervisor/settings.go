@@ -55,9 +55,8 @@ func (c *Cmd) applySettings(values config.Values) {
 	if c.Limits.Memory == 0 && c.Limits.Source == "" && c.Pool == "" {
 		c.applySetting(values.Get("memory"))
 	}
-	// Without a ceiling a zero Swap leaves swap alone; one byte is no page.
-	if values.Get("swap").Source != config.Default && c.Limits.Swap == 0 && c.Limits.Memory == 0 {
-		c.Limits.Swap = 1
+	if values.Get("swap").Source != config.Default && c.Limits.Swap == 0 && c.Limits.Memory <= 0 {
+		c.Limits.Swap = NoSwap
 	}
 }
 
@@ -66,7 +65,7 @@ func (c *Cmd) applySetting(v config.Value) {
 	orNothing := cmp.Or(v.N, -1)
 	switch v.Name {
 	case "memory":
-		c.Limits.Memory, c.Limits.Source = v.N, v.Source
+		c.Limits.Memory, c.Limits.Source = cmp.Or(v.N, Unlimited), v.Source
 	case "swap":
 		c.Limits.Swap = v.N
 	case "address-space":

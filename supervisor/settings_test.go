@@ -53,9 +53,9 @@ func TestLoadSettingsCeiling(t *testing.T) {
 	}{
 		"set before":  {supervisor.Limits{Memory: 1 << 30}, nil, supervisor.Limits{Memory: 1 << 30}},
 		"overridden":  {supervisor.Limits{Memory: 1 << 30}, overrides{{Name: "memory", Value: "8M"}}, supervisor.Limits{Memory: 8 << 20, Source: "--memory"}},
-		"off":         {given: overrides{{Name: "memory", Value: "off", Source: "mine"}}, want: supervisor.Limits{Source: "mine"}},
+		"off":         {given: overrides{{Name: "memory", Value: "off", Source: "mine"}}, want: supervisor.Limits{Memory: supervisor.Unlimited, Source: "mine"}},
 		"in a pool":   {given: overrides{{Name: "pool", Value: "agents"}}},
-		"swap closed": {supervisor.Limits{Source: "x"}, overrides{{Name: "swap", Value: "0"}}, supervisor.Limits{Source: "x", Swap: 1}},
+		"swap closed": {supervisor.Limits{Source: "x"}, overrides{{Name: "swap", Value: "0"}}, supervisor.Limits{Source: "x", Swap: supervisor.NoSwap}},
 	} {
 		cmd := supervisor.Cmd{Limits: tt.before}
 		if _, err := cmd.LoadSettings(tt.given...); err != nil || cmd.Limits != tt.want {

@@ -76,6 +76,11 @@ func (r *run) start(ctx context.Context) error {
 		return err
 	}
 	r.describeSetup()
+	if r.proxy != nil {
+		if r.killedBy = r.proxy.Interrupted(); r.killedBy != 0 {
+			return interruption(r.killedBy)
+		}
+	}
 	plan := r.plan(path, markedEnv(c.Env, append(outerRuns, r.res.ID)), ignored)
 	if err := r.launch(plan); err != nil {
 		return err
@@ -97,16 +102,16 @@ func (r *run) admit(ctx context.Context, outerRuns []string) (err error) {
 	c := &r.cmd
 	reserve := max(c.Reserve, 0)
 	if c.Reserve == 0 && !c.Session {
-		reserve = c.Limits.Memory / 4
+		reserve = r.res.Limit / 4
 	}
 	r.ticket, err = pool.Admit(ctx, pool.Request{
-		Pool: c.Pool, ID: r.res.ID, Program: c.Args[0], Limit: c.Limits.Memory, Reserve: reserve,
+		Pool: c.Pool, ID: r.res.ID, Program: c.Args[0], Limit: r.res.Limit, Reserve: reserve,
 		Timeout: c.QueueTimeout, Outer: outerRuns, OnWait: func(notice string) { r.notice(notice) },
 	})
 	if errors.Is(err, pool.ErrCanceled) {
 		r.res.Verdict = classify.Canceled
 	}
-	if err != nil || c.Limits.Memory != 0 || c.Limits.Source != "" {
+	if err != nil || c.Limits.Memory != 0 {
 		return err
 	}
 	for _, level := range r.ticket.Chain() {
@@ -149,7 +154,7 @@ func (r *run) plan(path string, env []string, ignored sigset.Set) *keeper.Plan {
 	capped := r.res.Enforced
 	plan := &keeper.Plan{
 		Path: path, Dir: c.Dir, Args: c.Args, Env: env, Ignored: ignored,
-		Cgroup: setup.Cgroup, Limit: r.res.Limit, Swap: c.Limits.Swap,
+		Cgroup: setup.Cgroup, Limit: r.res.Limit, Swap: r.swap(),
 		Enforce:  capped && setup.Watch,
 		Headroom: capped && setup.Watch && !c.NoHeadroom,
 		Thrash:   capped && !c.AllowThrashing,
@@ -213,9 +218,12 @@ func (r *run) startError(err error) error {
 		return newProgramError(r.cmd.program(), failed.Errno)
 	case ok && failed.Step == gate.StepCgroup:
 		return fmt.Errorf("can't %w; memcap must run inside the subtree that holds %s", err, r.setup.Cgroup)
-	case errors.Is(err, keeper.ErrLost):
+	case errors.Is(err, keeper.ErrLostLate):
 		r.endOrphans()
-		return fmt.Errorf("%w, and the command, if it had begun, was killed; check that %s is this version of memcap, and can start under the limits that it inherits",
+		r.res.Verdict = classify.Canceled
+		return fmt.Errorf("%w, so the command was killed; find what killed the keeper, then run it again", err)
+	case errors.Is(err, keeper.ErrLost):
+		return fmt.Errorf("%w; check that %s is this version of memcap, and can start under the limits that it inherits",
 			err, cmp.Or(r.cmd.Helper, "this program"))
 	}
 	return fmt.Errorf("can't start the command: %w; check the limits on processes and open files", err)

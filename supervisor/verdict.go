@@ -72,7 +72,7 @@ func (r *run) noticeUnhonoured() {
 		add("TasksMax", c.Limits.Tasks > 0)
 		add("CPUQuota", c.Limits.CPUQuota > 0)
 		add("CPUWeight", c.Limits.CPUWeight > 0)
-		add("MemorySwapMax", c.Limits.Swap > 0 && !r.res.Enforced)
+		add("MemorySwapMax", (c.Limits.Swap > 0 || c.Limits.Swap == NoSwap) && !r.res.Enforced)
 	}
 	if backend != Systemd {
 		add("--unit", c.Unit.Name != "")

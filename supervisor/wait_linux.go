@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -15,8 +16,6 @@ import (
 )
 
 const (
-	// readerGrace is how long a reader may keep a run that was told to end.
-	readerGrace = time.Second
 	// keeperPatience is more than a keeper spends on a tree that will not die.
 	keeperPatience = 12 * time.Second
 	// orphanPatience bounds the clean-up after a keeper that was killed.
@@ -36,7 +35,6 @@ func (r *run) supervise(ctx context.Context) {
 	if r.session != nil {
 		close(r.session.over)
 	}
-	drained := r.drain(ctx, end, began)
 
 	facts := r.facts(&end.Evidence)
 	switch status := end.Status; {
@@ -49,6 +47,10 @@ func (r *run) supervise(ctx context.Context) {
 		facts.ExitCode = status.ExitStatus()
 	}
 	r.measure(end, facts.ExitCode)
+	drained := r.drain(ctx, &facts, began)
+	if r.session != nil && drained {
+		r.session.flush()
+	}
 	if err != nil {
 		// Unless the kernel took the keeper for memory, the kill is our own.
 		if classify.Judge(facts).Verdict == classify.OOM {
@@ -57,6 +59,11 @@ func (r *run) supervise(ctx context.Context) {
 		} else {
 			facts.Ended, r.res.ExitCode = classify.Canceled, ExitFailure
 			err = fmt.Errorf("%w, so the command was killed; find what killed the keeper, then run it again", err)
+		}
+	} else if drained {
+		if err = r.stdio.Err(); err != nil { // so the command has not succeeded
+			facts.ExitCode, r.res.ExitCode = cmp.Or(facts.ExitCode, ExitFailure), cmp.Or(r.res.ExitCode, ExitFailure)
+			err = fmt.Errorf("%w; mend that and run it again", err)
 		}
 	}
 	r.noticeEnd(end)
@@ -142,35 +149,6 @@ func (r *run) endOrphans() *keeper.Note {
 		time.Sleep(10 * time.Millisecond)
 	}
 	return end
-}
-
-// drain waits for the reader to take the last of the output, as the command
-// would have had to, but not beyond what would have ended the command.
-func (r *run) drain(ctx context.Context, end *keeper.Note, began time.Time) bool {
-	done := r.stdio.Drain()
-	var signaled <-chan struct{}
-	if r.proxy != nil {
-		signaled = r.proxy.Ending
-	}
-	if end.Killed != keeper.ForCancel {
-		select {
-		case <-done:
-		case <-ctx.Done():
-		case <-r.timeout(time.Since(began)):
-		case <-signaled:
-		}
-	}
-	select {
-	case <-done:
-		if err := r.stdio.Err(); err != nil {
-			r.notice(fmt.Sprintf("output was lost: %v", err))
-		}
-		return true
-	case <-time.After(readerGrace):
-		// No notice: its reader may be the one that is stuck.
-		r.res.Warnings = append(r.res.Warnings, "the last of the output was dropped: nothing was reading it")
-		return false
-	}
 }
 
 func (r *run) facts(e *keeper.Evidence) classify.Facts {

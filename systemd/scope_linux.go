@@ -142,8 +142,11 @@ func (s *scope) enter(ctx context.Context, conn *sd.Conn, slice string, req *bac
 		return nil, backend.Refuse(controllerRemedy, "systemd did not apply MemoryMax to %s: the memory controller is missing", name)
 	}
 	leaf := at.Dir + "/keeper"
-	if err = os.Mkdir(leaf, 0o755); err == nil {
-		err = cgroupfs.Write(leaf, "cgroup.procs", strconv.Itoa(req.Keeper))
+	err = os.Mkdir(leaf, 0o755)
+	for _, pid := range append([]int{req.Keeper}, req.Helpers...) {
+		if err == nil {
+			err = cgroupfs.Write(leaf, "cgroup.procs", strconv.Itoa(pid))
+		}
 	}
 	if err != nil {
 		return nil, backend.Refuse("use the user's own manager (--user)", "%s was not delegated to this user: %v", name, err)
@@ -191,10 +194,16 @@ func (s *scope) properties(slice string, req *backend.Request) []sd.Property {
 	if description == "" { // never the command's arguments, which carry secrets
 		description = "memcap run " + req.ID
 	}
+	// Left in the caller's unit, a witness would get the SIGTERM that stops it,
+	// which would then be taken for one that the command has had.
+	pids := []uint32{uint32(req.Keeper)}
+	for _, pid := range req.Helpers {
+		pids = append(pids, uint32(pid))
+	}
 	list := []sd.Property{
 		sd.PropDescription(description),
 		sd.PropSlice(slice),
-		sd.PropPids(uint32(req.Keeper)),
+		sd.PropPids(pids...),
 		{Name: "Delegate", Value: dbus.MakeVariant(true)},
 		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
 	}

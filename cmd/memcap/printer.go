@@ -12,9 +12,13 @@ import (
 	"time"
 
 	"github.com/memcap/memcap/classify"
+	"github.com/memcap/memcap/internal/foreground"
 	"github.com/memcap/memcap/internal/size"
 	"github.com/memcap/memcap/supervisor"
 )
+
+// letGoDelay spares the shortest runs the cost of closing what they inherited.
+const letGoDelay = 5 * time.Millisecond
 
 // A printer writes all that memcap itself has to say of one run.
 type printer struct {
@@ -22,8 +26,9 @@ type printer struct {
 	stdout, stderr  *sink
 	reports, events []*sink
 
-	session  bool
-	lastHint string
+	session     bool
+	needsStdout bool // for more than the command's own output
+	lastHint    string
 	// deadline ends the wait for stalled readers. Without one memcap waits for
 	// them, as the command would have.
 	deadline time.Time
@@ -74,6 +79,8 @@ func (p *printer) attach(cmd *supervisor.Cmd) error {
 	if log != nil {
 		cmd.Log = log.file
 	}
+	p.needsStdout = p.mode() != "stream" ||
+		slices.ContainsFunc(slices.Concat(p.reports, p.events, []*sink{log}), func(s *sink) bool { return s != nil && s.file == os.Stdout })
 	return err
 }
 
@@ -82,8 +89,11 @@ func (p *printer) event(e supervisor.Event) {
 	case e.Kind == supervisor.EventNotice:
 		p.notice(e.Message)
 		return
-	case e.Kind == supervisor.EventStarted && p.timeout > 0:
-		p.deadline = e.Time.Add(p.timeout)
+	case e.Kind == supervisor.EventStarted:
+		if p.timeout > 0 {
+			p.deadline = e.Time.Add(p.timeout)
+		}
+		time.AfterFunc(letGoDelay, func() { foreground.LetGo(p.needsStdout) })
 	case e.Kind == supervisor.EventOOM && p.session:
 		p.hint(e.Message)
 	}

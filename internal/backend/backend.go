@@ -37,10 +37,10 @@ type Request struct {
 	// Insist is set if the run may leave a cgroup that has a limit, taking the
 	// limit along. Forced is set if no other backend will be tried.
 	Insist, Forced bool
-	// Keeper is the pid of the process that will start the command, and Movable
-	// lists all of ours that may be moved to another cgroup.
-	Keeper  int
-	Movable []int
+	// Keeper is the pid of the process that will start the command. Helpers go
+	// with it to another unit, and Movable lists all that may move within one.
+	Keeper           int
+	Helpers, Movable []int
 	// Claim hands a cgroup that is about to be made to the keeper, to remove.
 	Claim func(dir string) error
 }

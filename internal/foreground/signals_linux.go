@@ -15,11 +15,22 @@ import (
 	"github.com/memcap/memcap/internal/sigset"
 )
 
-// passed are the signals that are meant for the command.
-var passed = [...]syscall.Signal{
-	unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2,
-	unix.SIGALRM, unix.SIGABRT, unix.SIGWINCH, unix.SIGTSTP,
-}
+// The signals that are meant for the command. Go takes each over in a round
+// trip to another thread, so the rare ones wait until the run is rareDelay old.
+var (
+	common = [...]syscall.Signal{
+		unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP,
+	}
+	rare = [...]syscall.Signal{
+		unix.SIGWINCH, unix.SIGALRM, unix.SIGVTALRM, unix.SIGABRT, unix.SIGTRAP, unix.SIGSYS, unix.SIGXCPU, unix.SIGIO, unix.SIGPWR,
+	}
+)
+
+const (
+	rareDelay = 5 * time.Millisecond
+	// firstRealTime is the lowest such signal that no C library keeps for itself.
+	firstRealTime = 35
+)
 
 // mergeWindow covers signals in quick succession, which the witness sees as one
 // while we may get each.
@@ -35,19 +46,21 @@ type Proxy struct {
 	// then lead a group, as it would bare, or one that calls setpgid, such as
 	// timeout(1), would lose the terminal. TakeTerminal is set in the foreground.
 	Lead, TakeTerminal bool
-	// Ending is closed when a signal has come that would end most programs.
-	Ending <-chan struct{}
+	// Ending holds a signal that has come and would end most programs.
+	Ending chan syscall.Signal
 
-	ending   chan struct{}
+	ignored  sigset.Set
 	signals  chan os.Signal
+	early    []syscall.Signal
 	witness  *gate.Witness
 	terminal *terminal
 	command  int
 	groupINT bool
-	done     chan struct{}
+	// quit ends the passing of signals, and done is closed when it has.
+	quit, done chan struct{}
 
 	asking sync.Mutex
-	seenAt [32]time.Time
+	seenAt map[syscall.Signal]time.Time
 	// groupTSTP holds what the witness saw across a stop, as SIGCONT wipes it.
 	groupTSTP bool
 }
@@ -55,21 +68,42 @@ type Proxy struct {
 // New takes over the signals that are not ignored. drop is a descriptor that
 // no other process may hold.
 func New(ignored sigset.Set, drop int) *Proxy {
-	p := &Proxy{ending: make(chan struct{}), signals: make(chan os.Signal, 2*len(passed))}
-	p.Ending = p.ending
+	p := &Proxy{
+		Ending: make(chan syscall.Signal, 1), ignored: ignored, signals: make(chan os.Signal, 32),
+		quit: make(chan struct{}), seenAt: map[syscall.Signal]time.Time{},
+	}
 	// Without a witness everything is passed on: better twice than never.
 	p.witness, _ = gate.NewWitness(drop)
-	var wanted []os.Signal
-	for _, sig := range passed {
-		if !ignored.Has(sig) {
-			wanted = append(wanted, sig)
-		}
-	}
-	signal.Notify(p.signals, wanted...)
+	p.takeOver(common[:]...)
 	if p.terminal = openTerminal(); p.terminal != nil && isWholeJob() {
 		p.Lead, p.TakeTerminal = true, p.terminal.modes != nil
 	}
 	return p
+}
+
+func (p *Proxy) takeOver(signals ...syscall.Signal) {
+	for _, sig := range signals {
+		if !p.ignored.Has(sig) {
+			signal.Notify(p.signals, sig)
+		}
+	}
+}
+
+func ends(sig syscall.Signal) bool {
+	return sig == unix.SIGINT || sig == unix.SIGTERM || sig == unix.SIGHUP || sig == unix.SIGQUIT
+}
+
+// Interrupted returns a signal that came during set-up and means that the
+// command should not start, or zero.
+func (p *Proxy) Interrupted() syscall.Signal {
+	for len(p.signals) > 0 {
+		sig := (<-p.signals).(syscall.Signal)
+		if ends(sig) {
+			return sig
+		}
+		p.early = append(p.early, sig)
+	}
+	return 0
 }
 
 // Helpers lists the processes that the proxy has started.
@@ -84,20 +118,38 @@ func (p *Proxy) Helpers() []int {
 // the command to have had them.
 func (p *Proxy) Started(command int, send func(sig syscall.Signal, group bool) error) {
 	p.command, p.done = command, make(chan struct{})
-	early := len(p.signals)
+	pass := func(sig syscall.Signal, early bool) {
+		toGroup := p.groupHad(sig)
+		p.groupINT = p.groupINT || toGroup && sig == unix.SIGINT
+		if ends(sig) && len(p.Ending) == 0 {
+			p.Ending <- sig
+		}
+		if group, _ := unix.Getpgid(command); group != unix.Getpgrp() {
+			_ = send(sig, toGroup)
+		} else if !toGroup || early {
+			_ = send(sig, false)
+		}
+	}
+	for len(p.signals) > 0 {
+		p.early = append(p.early, (<-p.signals).(syscall.Signal))
+	}
 	go func() {
 		defer close(p.done)
-		for received := range p.signals {
-			sig := received.(syscall.Signal)
-			toGroup := p.groupHad(sig)
-			p.note(sig, toGroup)
-			switch group, _ := unix.Getpgid(command); {
-			case group != unix.Getpgrp():
-				_ = send(sig, toGroup)
-			case !toGroup || early > 0:
-				_ = send(sig, false)
+		for _, sig := range p.early {
+			pass(sig, true)
+		}
+		for later := time.After(rareDelay); ; {
+			select {
+			case sig := <-p.signals:
+				pass(sig.(syscall.Signal), false)
+			case <-later:
+				p.takeOver(rare[:]...)
+				for sig := syscall.Signal(firstRealTime); sig <= sigset.Max; sig++ {
+					p.takeOver(sig)
+				}
+			case <-p.quit:
+				return
 			}
-			early--
 		}
 	}()
 }
@@ -113,14 +165,6 @@ func (p *Proxy) groupHad(sig syscall.Signal) bool {
 		had, p.groupTSTP = had || p.groupTSTP, false
 	}
 	return had
-}
-
-func (p *Proxy) note(sig syscall.Signal, toGroup bool) {
-	p.groupINT = p.groupINT || toGroup && sig == unix.SIGINT
-	if p.ending != nil && (sig == unix.SIGINT || sig == unix.SIGTERM || sig == unix.SIGHUP || sig == unix.SIGQUIT) {
-		close(p.ending)
-		p.ending = nil
-	}
 }
 
 // Stopped stops this process as the command was, so that a shell sees its job
@@ -146,11 +190,12 @@ func (p *Proxy) Stopped(sig syscall.Signal) {
 // Close ends the proxy. killedBy is the signal that ended the command, if one
 // did, and so kept it from putting the terminal back.
 func (p *Proxy) Close(killedBy syscall.Signal) {
-	signal.Stop(p.signals)
-	close(p.signals)
+	close(p.quit)
 	if p.done != nil {
 		<-p.done
 	}
+	// By then the process has likely exited, with its report written.
+	time.AfterFunc(mergeWindow, func() { signal.Stop(p.signals) })
 	if p.witness != nil {
 		// The command may have died of the signal before we were given it.
 		p.groupINT = p.groupINT || killedBy == unix.SIGINT && p.groupHad(unix.SIGINT)

@@ -4,3 +4,6 @@ package foreground
 
 // PassInterrupt does nothing here.
 func PassInterrupt() {}
+
+// LetGo does nothing here.
+func LetGo(bool) {}

@@ -80,11 +80,5 @@ func inPipeline() bool {
 // isWholeJob reports whether this process leads its group, with no pipe to
 // suggest that a pipeline's other commands are about to join it.
 func isWholeJob() bool {
-	for fd := range 3 {
-		var st unix.Stat_t
-		if unix.Fstat(fd, &st) != nil || st.Mode&unix.S_IFMT == unix.S_IFIFO || st.Mode&unix.S_IFMT == unix.S_IFSOCK {
-			return false
-		}
-	}
-	return unix.Getpgrp() == os.Getpid()
+	return unix.Getpgrp() == os.Getpid() && !isPipe(0) && !isPipe(1) && !isPipe(2)
 }

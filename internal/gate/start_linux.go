@@ -157,19 +157,19 @@ func (s *script) prepare(spec *Spec, files []int, inCgroup bool) {
 	if spec.TakeTerminal { // optional, as it may have hung up
 		pid := new(int32)
 		s.add("", unix.SYS_GETPID).store = pid
-		s.open("", "/dev/tty").optional = true
+		s.open("", "/dev/tty", unix.O_RDONLY).optional = true
 		take := s.add("", unix.SYS_IOCTL, 0, unix.TIOCSPGRP, addr(s, pid))
 		take.onResult, take.optional = true, true
 	}
 }
 
-func (s *script) open(what, path string) *call {
+func (s *script) open(what, path string, mode uintptr) *call {
 	cwd := unix.AT_FDCWD
-	return s.add(what, unix.SYS_OPENAT, uintptr(cwd), s.text(path), unix.O_WRONLY|unix.O_NONBLOCK|unix.O_CLOEXEC)
+	return s.add(what, unix.SYS_OPENAT, uintptr(cwd), s.text(path), mode|unix.O_NONBLOCK|unix.O_CLOEXEC)
 }
 
 func (s *script) writeFile(what, path, value string, optional bool) {
-	s.open(what, path).optional = optional
+	s.open(what, path, unix.O_WRONLY).optional = optional
 	write := s.add(what, unix.SYS_WRITE, 0, s.text(value), uintptr(len(value)))
 	write.onResult, write.optional = true, optional
 }

@@ -2,6 +2,8 @@ package gate
 
 import (
 	"encoding/binary"
+	"math"
+	"os"
 	"syscall"
 	"unsafe"
 
@@ -32,7 +34,16 @@ func NewWitness(drop ...int) (*Witness, error) {
 	for _, fd := range append(drop, pair[0], 0, 1, 2) {
 		s.add("", unix.SYS_CLOSE, uintptr(fd)).optional = true
 	}
-	s.add("", unix.SYS_PRCTL, unix.PR_SET_NAME, s.text("memcap-witness")).optional = true
+	// Nor any other, from Linux 5.9 on.
+	s.add("", unix.SYS_CLOSE_RANGE, 0, conn-1).optional = true
+	s.add("", unix.SYS_CLOSE_RANGE, conn+1, math.MaxInt32).optional = true
+	// With its parent's name, pkill would signal both, which looks like the group.
+	s.add("", unix.SYS_PRCTL, unix.PR_SET_NAME, s.text("signal-witness")).optional = true
+	if len(os.Args) > 0 && os.Args[0] != "" { // os.Args points into the memory that ps shows
+		s.open("", "/dev/zero", unix.O_RDONLY).optional = true
+		blank := s.add("", unix.SYS_READ, 0, addr(s, unsafe.StringData(os.Args[0])), uintptr(len(os.Args[0])))
+		blank.onResult, blank.optional = true, true
+	}
 	asked, answer := addr(s, new(sigset.Set)), addr(s, new(unix.Siginfo))
 	s.loopFrom = len(s.calls)
 	s.add("", unix.SYS_READ, conn, asked, sigset.Size)

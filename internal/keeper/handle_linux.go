@@ -24,8 +24,12 @@ const (
 	exitDeadline  = 10 * time.Second
 )
 
-// ErrLost means that the keeper ended while it was needed.
-var ErrLost = errors.New("memcap's keeper process ended unexpectedly")
+var (
+	// ErrLost means that the keeper ended, or fell silent, while it was needed.
+	ErrLost = errors.New("memcap's keeper process ended unexpectedly")
+	// ErrLostLate is that from Start, when the command may have begun.
+	ErrLostLate = errors.New("memcap's keeper process ended as the command began")
+)
 
 // Handle is the caller's end of a keeper. Closing it ends the command's tree.
 type Handle struct {
@@ -88,7 +92,7 @@ func (h *Handle) Claim(dir string) error {
 
 // Start runs the plan and returns the command's pid. files become descriptors
 // 0 and up, but for negative ones; pool holds the reservation, if not negative.
-// After a *gate.Error the command has certainly not run.
+// After any error but ErrLostLate, the command has not run.
 func (h *Handle) Start(plan *Plan, files []int, pool int) (int, error) {
 	o := &order{Kind: orderStart, Plan: *plan, Group: h.group}
 	var fds []int
@@ -108,19 +112,24 @@ func (h *Handle) Start(plan *Plan, files []int, pool int) (int, error) {
 	case err != nil:
 		return 0, fmt.Errorf("reach the keeper: %w", err)
 	}
-	if !h.conn.readable(startDeadline) {
-		return 0, fmt.Errorf("start the keeper: %w", errSilent)
+	for forked := false; ; forked = true {
+		note, err := (*Note)(nil), ErrLost
+		if h.conn.readable(startDeadline) {
+			note, err = h.Next()
+		}
+		switch {
+		case err != nil && forked:
+			return 0, ErrLostLate
+		case err != nil:
+			return 0, err
+		case note.Kind == noteStarted:
+			return note.PID, nil
+		case note.Errno != 0:
+			return 0, &gate.Error{Step: note.Step, Errno: note.Errno}
+		case note.Kind == noteFailed:
+			return 0, errors.New(note.Error)
+		}
 	}
-	note, err := h.Next()
-	switch {
-	case err != nil:
-		return 0, err
-	case note.Kind == noteStarted:
-		return note.PID, nil
-	case note.Errno != 0:
-		return 0, &gate.Error{Step: note.Step, Errno: note.Errno}
-	}
-	return 0, errors.New(note.Error)
 }
 
 // Next waits for the next note, for as long as the command runs.

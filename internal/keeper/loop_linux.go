@@ -21,6 +21,8 @@ const (
 	killPatience = 5 * time.Second
 	// nestedGrace lets the keeper of a nested run remove its own cgroup.
 	nestedGrace = 700 * time.Millisecond
+	// letGoDelay spares the shortest runs the cost of letGo.
+	letGoDelay = 5 * time.Millisecond
 	// busyTick paces the loop when nothing else would wake it.
 	busyTick = 5 * time.Millisecond
 )
@@ -43,7 +45,7 @@ func (k *keeper) loop() {
 	if k.plan.Timeout > 0 {
 		timeoutAt = k.began.Add(k.plan.Timeout)
 	}
-	sampleAt := k.began.Add(firstSample)
+	sampleAt, letGoAt := k.began.Add(firstSample), k.began.Add(letGoDelay)
 	for {
 		alive := k.reap()
 		now := time.Now()
@@ -66,12 +68,15 @@ func (k *keeper) loop() {
 		case due(k.sweepAt, now):
 			k.sweepAt = time.Time{}
 			k.end.Leftovers = k.terminate(min(k.plan.KillAfter, leftoverGrace))
+		case due(letGoAt, now):
+			letGoAt = time.Time{}
+			letGo()
 		case due(sampleAt, now):
 			sampleAt = now.Add(k.sample())
 		}
 
 		pause := time.Until(sampleAt)
-		for _, t := range []time.Time{timeoutAt, k.sweepAt, k.killAt} {
+		for _, t := range []time.Time{timeoutAt, letGoAt, k.sweepAt, k.killAt} {
 			if !t.IsZero() {
 				pause = min(pause, time.Until(t))
 			}
@@ -127,6 +132,7 @@ func (k *keeper) obey() {
 		k.resume()
 	case orderDetach:
 		k.detached = true
+		letGo()
 		linger(fds)
 	}
 }
@@ -201,6 +207,10 @@ func (k *keeper) terminate(grace time.Duration) int {
 	k.killAt = time.Now().Add(grace)
 	n := proc.SignalTree(unix.Getpid(), unix.SIGTERM)
 	proc.SignalTree(unix.Getpid(), unix.SIGCONT) // or a stopped one would never see it
+	if n == 0 {                                  // /proc does not show the tree
+		k.signal(unix.SIGTERM, false)
+		k.signal(unix.SIGCONT, false)
+	}
 	return n
 }
 
@@ -222,8 +232,7 @@ func (k *keeper) killTree() {
 
 func (k *keeper) finish(survivors bool) {
 	if survivors {
-		k.end.Warnings = append(k.end.Warnings, fmt.Sprintf(
-			"could not end process %v: it is another user's, or stuck in the kernel", proc.Descendants(unix.Getpid())))
+		k.end.Warnings = append(k.end.Warnings, describeSurvivors())
 	}
 	if !k.reported {
 		k.gather()
@@ -241,6 +250,13 @@ func (k *keeper) finish(survivors bool) {
 	}
 	k.release()
 	relays.Wait()
+}
+
+func describeSurvivors() string {
+	if err := proc.Usable(); err != nil {
+		return fmt.Sprintf("could not find the command's other processes to end them: %v", err)
+	}
+	return fmt.Sprintf("could not end process %v: it is another user's, or stuck in the kernel", proc.Descendants(unix.Getpid()))
 }
 
 func (k *keeper) report() {

@@ -114,6 +114,7 @@ func (k *keeper) start(o *order, fds []int) (err error) {
 		defer func() { _ = unix.Close(fds[i]) }()
 	}
 	k.meter.open(&k.plan)
+	k.tell(&Note{Kind: noteForking})
 	k.began = time.Now()
 	k.pid, err = gate.Start(spec, int(k.conn))
 	if errors.Is(err, unix.ENOEXEC) && isText(spec) { // as execvp does

@@ -92,7 +92,8 @@ type NoteKind int
 
 // The kinds of Note.
 const (
-	noteStarted NoteKind = iota + 1
+	noteForking NoteKind = iota + 1
+	noteStarted
 	noteFailed
 	Incident // a kill for memory in a session
 	Synced

@@ -2,7 +2,6 @@ package keeper
 
 import (
 	"encoding/binary"
-	"errors"
 	"io"
 	"reflect"
 	"time"
@@ -12,8 +11,6 @@ import (
 
 // maxMessage is above the kernel's bound on arguments and environment.
 const maxMessage = 16 << 20
-
-var errSilent = errors.New("no answer in time")
 
 // socket carries messages, each behind its length, and descriptors.
 type socket int

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"errors"
 	"io"
 	"os"
 
@@ -8,8 +9,10 @@ import (
 )
 
 const (
-	chunkSize = 64 << 10
-	// wideSize is for a pipe that has been found full. Not all are made so,
+	// pipeBuf is the largest write that a pipe keeps whole.
+	pipeBuf    = 4096
+	narrowSize = 64 << 10
+	// wideSize is for a pipe that has been found busy. Not all are made so,
 	// since a user's pipes share one allowance.
 	wideSize = 256 << 10
 )
@@ -25,6 +28,9 @@ type relay struct {
 	hooks  *Hooks
 	buf    []byte
 	err    error
+
+	toPipe       bool
+	wide, linked bool // the two pipes have been widened
 }
 
 func newRelay(dest io.Writer, tap *Tap, hooks *Hooks) (r *relay, commandEnd int, err error) {
@@ -40,6 +46,8 @@ func newRelay(dest io.Writer, tap *Tap, hooks *Hooks) (r *relay, commandEnd int,
 			return nil, 0, err
 		}
 	}
+	var st unix.Stat_t
+	r.toPipe = unix.Fstat(r.to, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFIFO
 	var pipe [2]int
 	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC); err != nil {
 		_ = unix.Close(r.to)
@@ -80,39 +88,84 @@ func (r *relay) pending() int {
 	return n
 }
 
-// copy moves one chunk and returns its size.
+// copy moves what is in the pipe and returns its size.
 func (r *relay) copy() int {
-	if r.buf == nil {
-		r.buf = make([]byte, chunkSize)
+	// The size ends where a write ended, so no small write is split.
+	size := min(max(r.pending(), 1), wideSize)
+	if size > len(r.buf) {
+		r.buf = make([]byte, max(size, min(2*len(r.buf), wideSize), pipeBuf))
 	}
-	n, err := unix.Read(r.from, r.buf)
-	if n <= 0 {
-		if err != unix.EINTR {
-			r.close()
-		}
-		return 0
+	if size >= narrowSize/2 && !r.wide {
+		r.wide = true
+		_, _ = unix.FcntlInt(uintptr(r.from), unix.F_SETPIPE_SZ, wideSize)
 	}
-	chunk := r.buf[:n]
-	if r.hooks != nil {
-		r.hooks.Before()
+	var err error
+	linked := r.toPipe && r.hooks == nil && size > pipeBuf
+	if linked {
+		size, err = r.link(size)
 	}
-	_, _ = r.tap.Write(chunk)
-	if err := r.write(chunk); err != nil {
+	if err == nil {
+		size, err = unix.Read(r.from, r.buf[:size])
+	}
+	switch {
+	case err == nil && size == 0:
+		r.close()
+	case err == nil && linked:
+		_, _ = r.tap.Write(r.buf[:size])
+	case err == nil:
+		err = r.deliver(r.buf[:size])
+	}
+	if err != nil && err != unix.EINTR {
 		// The command's next write now fails as ours did, with SIGPIPE.
-		if err != unix.EPIPE && err != unix.ECONNRESET {
+		if !errors.Is(err, unix.EPIPE) && !errors.Is(err, unix.ECONNRESET) {
 			r.err = err
 		}
 		r.close()
-		return n
 	}
-	if r.hooks != nil && (chunk[n-1] == '\n' || r.pending() == 0) {
+	return max(size, 0)
+}
+
+// link adds the pipe's own pages to the reader's pipe. That saves a copy, and
+// keeps each small write whole where other writers share that pipe, which one
+// large write would not. With EINTR, nothing was done.
+func (r *relay) link(size int) (int, error) {
+	if !r.linked {
+		// Linked pages take no more data, so the same bytes need more room.
+		r.linked = true
+		if room, _ := unix.FcntlInt(uintptr(r.to), unix.F_GETPIPE_SZ, 0); room < wideSize {
+			_, _ = unix.FcntlInt(uintptr(r.to), unix.F_SETPIPE_SZ, wideSize)
+		}
+	}
+	switch n, err := unix.Tee(r.from, r.to, size, 0); err {
+	case nil, unix.EPIPE, unix.EINTR:
+		return int(n), err
+	case unix.EAGAIN:
+		r.awaitRoom()
+	default: // refused, as under seccomp
+		r.toPipe = false
+	}
+	return 0, unix.EINTR
+}
+
+func (r *relay) deliver(chunk []byte) error {
+	if r.hooks == nil {
+		_, _ = r.tap.Write(chunk)
+		return r.write(chunk)
+	}
+	r.hooks.Before()
+	for len(chunk) > 0 {
+		n := r.tap.write(chunk, true)
+		if err := r.write(chunk[:n]); err != nil {
+			return err
+		}
 		r.hooks.After(r.tap)
+		chunk = chunk[n:]
 	}
-	if n == chunkSize && len(r.buf) == chunkSize {
-		_, _ = unix.FcntlInt(uintptr(r.from), unix.F_SETPIPE_SZ, wideSize)
-		r.buf = make([]byte, wideSize)
-	}
-	return n
+	return nil
+}
+
+func (r *relay) awaitRoom() {
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(r.to), Events: unix.POLLOUT}}, -1)
 }
 
 func (r *relay) write(p []byte) error {
@@ -128,7 +181,7 @@ func (r *relay) write(p []byte) error {
 		case nil:
 			p = p[n:]
 		case unix.EAGAIN:
-			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(r.to), Events: unix.POLLOUT}}, -1)
+			r.awaitRoom()
 		case unix.EINTR:
 		default:
 			return err

@@ -2,16 +2,18 @@ package stream
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
 
 // Hooks let a session put its hints in order with the output. Before is called
-// ahead of each chunk, and After behind one that leaves no line half written.
+// ahead of each chunk, and After behind it and each line that the scanner finds.
 type Hooks struct {
 	Before func()
 	After  func(*Tap)
@@ -38,6 +40,7 @@ type Stdio struct {
 	handed    []int // our copies of the command's ends
 	input     io.Reader
 	feed      *os.File
+	inputErr  atomic.Pointer[error]
 	relays    []*relay
 	readBacks []*readBack
 	stop      int
@@ -133,7 +136,10 @@ func (s *Stdio) Started() {
 	s.closeHanded()
 	if s.feed != nil {
 		go func() {
-			_, _ = io.Copy(s.feed, s.input)
+			// A command that does not read all its input is no failure.
+			if _, err := io.Copy(s.feed, s.input); err != nil && !errors.Is(err, unix.EPIPE) && !errors.Is(err, os.ErrClosed) {
+				s.inputErr.Store(&err)
+			}
 			_ = s.feed.Close()
 		}()
 	}
@@ -165,12 +171,17 @@ func (s *Stdio) Drain() <-chan struct{} {
 	return s.done
 }
 
-// Err returns, once drained, why output was lost.
-func (s *Stdio) Err() (err error) {
-	for _, r := range s.relays {
-		err = errors.Join(err, r.err)
+// Err returns, once drained, why input or output was lost.
+func (s *Stdio) Err() error {
+	if err := s.inputErr.Load(); err != nil {
+		return fmt.Errorf("the command's input was cut short: %w", *err)
 	}
-	return err
+	for _, r := range s.relays {
+		if r.err != nil {
+			return fmt.Errorf("the command's output was lost: %w", r.err)
+		}
+	}
+	return nil
 }
 
 // Pairs returns, once drained, the two descriptors of each relay that is still

@@ -3,6 +3,7 @@
 package stream
 
 import (
+	"bytes"
 	"io"
 	"os"
 	"sync"
@@ -21,8 +22,26 @@ type Tap struct {
 }
 
 func (t *Tap) Write(p []byte) (int, error) {
+	t.write(p, false)
+	return len(p), nil
+}
+
+// write takes p, or with toMatch only as far as the first line that the scanner
+// finds, and returns how much.
+func (t *Tap) write(p []byte, toMatch bool) int {
 	t.mu.Lock()
-	_, _ = t.scanner.Write(p)
+	if toMatch {
+		n := 0
+		for line := range bytes.Lines(p) {
+			_, _ = t.scanner.Write(line)
+			if n += len(line); t.scanner.Found() {
+				break
+			}
+		}
+		p = p[:n]
+	} else {
+		_, _ = t.scanner.Write(p)
+	}
 	if t.Capture != nil {
 		_, _ = t.Capture.Write(p)
 	}
@@ -30,7 +49,7 @@ func (t *Tap) Write(p []byte) (int, error) {
 	if t.Log != nil {
 		t.Log.write(p)
 	}
-	return len(p), nil
+	return len(p)
 }
 
 // Inspect calls f while no write is under way.
