@@ -20,7 +20,7 @@ const (
 	// user's process, or one stuck in the kernel.
 	killPatience = 5 * time.Second
 	// nestedGrace lets the keeper of a nested run remove its own cgroup.
-	nestedGrace = 700 * time.Millisecond
+	nestedGrace = 4 * time.Second
 	// letGoDelay spares the shortest runs the cost of letGo.
 	letGoDelay = 5 * time.Millisecond
 	// busyTick paces the loop when nothing else would wake it.
