@@ -37,7 +37,6 @@ type printer struct {
 
 // newPrinter opens the side channels. With an error it has those that opened.
 func newPrinter(settings []supervisor.Setting) (*printer, error) {
-	outliveBrokenPipes()
 	p := &printer{settings: settings, stdout: &sink{file: os.Stdout, name: "stdout"}, stderr: &sink{file: os.Stderr}}
 	var first error
 	add := func(to *[]*sink, s *sink, err error) {
@@ -77,6 +76,7 @@ func (p *printer) attach(cmd *supervisor.Cmd) error {
 	}
 	log, err := openSink(p.setting("log"), os.O_TRUNC, slices.Concat(p.reports, p.events))
 	if log != nil {
+		outliveBrokenPipes()
 		cmd.Log = log.file
 	}
 	p.needsStdout = p.mode() != "stream" ||

@@ -82,6 +82,7 @@ func isClosed(c chan struct{}) bool {
 
 // write makes one write, so that the lines of runs that share a file never mix.
 func (s *sink) write(data []byte) error {
+	outliveBrokenPipes()
 	_, err := s.file.Write(data)
 	if err == nil && s.replace {
 		// A nested run that inherited the setting may have written more.

@@ -28,6 +28,7 @@ func claimDescriptor(fd int) error {
 
 // outliveBrokenPipes stops Go from ending the process when a write to stdout or
 // stderr finds no reader. To ignore the signal would pass that on to the command.
+// It starts two threads, so it waits for the first write.
 func outliveBrokenPipes() {
 	if !signal.Ignored(unix.SIGPIPE) {
 		signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
