@@ -58,14 +58,14 @@ func (p *pace) next(gap int64, processes int) time.Duration {
 	// Young commands are sampled more often, so that short ones have a peak.
 	longest := min(maxPause, stillPause+p.sampled.Sub(p.began))
 	// One dear sample, such as a walk, says little about the next.
-	cost, n := min(p.cost, p.lastCost), time.Duration(processes)
+	cost := min(p.cost, p.lastCost)
 	// The cost may lengthen the pause only as far as the tree's size explains. A
 	// virtual CPU that its host has stalled can charge half a second to a sample.
 	if p.sampled.Sub(p.grew) < stillAfter {
-		return max(min(p.reach(gap), longest), minPause, min(2*cost, 2*minPause+n*20*time.Microsecond))
+		return max(min(p.reach(gap), longest), minPause, min(2*cost, 2*minPause+time.Duration(processes)*20*time.Microsecond))
 	}
 	// Waking up is most of what a small tree costs, so a still one gets longer.
-	return max(min(p.reach(gap)*3/2, longest), stillPause, min(40*cost, n*200*time.Microsecond))
+	return max(min(p.reach(gap)*3/2, longest), stillPause, min(40*cost, time.Duration(processes)*200*time.Microsecond))
 }
 
 // processorTime measures the cost of sampling. The wall clock would also count
