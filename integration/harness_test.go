@@ -101,7 +101,9 @@ func TestHarnessHolmes(t *testing.T) {
 	harnessHint(t, call(e, "/bin/sh", "kubectl 200 20 | wc -l").Stdout)
 	call(e, "/bin/sh", "kubectl 1").WantStatus(t, 0)
 	call(onlyItsOwn, "/bin/bash", "memcap version").WantStatus(t, 0) // a Go program starts
-	for _, line := range []string{harnessOrdinary, "(sleep 0.3; echo late) & echo early", "head -c 20000000 /dev/zero; echo end"} {
+	for _, line := range []string{
+		harnessOrdinary, "echo slow; sleep 0.3; echo end", "(sleep 0.3; echo late) & echo early", "head -c 20000000 /dev/zero; echo end",
+	} {
 		harnessSame(t, call(e, "/bin/bash", line), call(os.Environ(), "/bin/bash", line))
 	}
 

@@ -53,7 +53,9 @@ func NewHold() *Hold {
 		err := unix.Pipe2(fds[:], unix.O_CLOEXEC)
 		return keep(fds[0], err), keep(fds[1], err)
 	}
-	h := &Hold{out: os.Stdout, done: make(chan bool, 1)}
+	h := &Hold{done: make(chan bool, 1)}
+	// A copy, since memcap lets go of its stdout soon after the command starts.
+	h.out = keep(unix.FcntlInt(1, unix.F_DUPFD_CLOEXEC, 3))
 	h.spool = keep(unix.MemfdCreate("memcap-output", unix.MFD_CLOEXEC))
 	h.pipe, h.Input = pipe()
 	h.stopped, h.stop = pipe()
