@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -47,7 +48,9 @@ def run(
     memory is a size such as "512M", or bytes; None leaves it to memcap's settings.
     After timeout seconds the tree is ended, with the verdict "timeout". flags are
     more flags of "memcap run"; with "--output=agent", stdout is bounded and has the
-    hint first. An exception such as KeyboardInterrupt ends the tree too.
+    hint first. env is memcap's environment as well as the command's, so it needs any
+    MEMCAP_ variable that is to count. An exception such as KeyboardInterrupt ends the
+    tree too.
     """
     with _report_file() as report:
         argv = _argv(binary, command, memory, timeout, flags, report.fileno())
@@ -111,7 +114,12 @@ def _argv(
     flags: Sequence[str],
     report_fd: int,
 ) -> list[str]:
-    argv = [binary, "run", f"--report-fd={report_fd}", "--quiet", "--output=stream"]
+    # subprocess would look in the command's env and cwd, not in the caller's.
+    found = shutil.which(binary)
+    if found is None:
+        raise MemcapError(f"{binary} was not found; install it, or pass binary=PATH")
+    argv = [os.path.abspath(found), "run", "--quiet", "--output=stream"]
+    argv.append(f"--report-fd={report_fd}")
     if memory is not None:
         argv.append(f"--memory={memory}")
     if timeout is not None:

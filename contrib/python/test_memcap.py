@@ -50,6 +50,17 @@ class Client(unittest.IsolatedAsyncioTestCase):
             memcap.run("true", timeout=0, flags=WATCH)
         self.assertEqual(memcap.run(["/no/such"], flags=WATCH).exit_code, 127)
 
+    async def test_the_binary_is_found_whatever_the_env(self) -> None:
+        env = {"PATH": "/nowhere", "A": "b", "MEMCAP_CONFIG": os.devnull}
+        argv = ["/bin/sh", "-c", "echo $A"]
+        for got in (
+            memcap.run(argv, env=env, flags=WATCH),
+            await memcap.run_async(argv, env=env, flags=WATCH),
+        ):
+            self.assertEqual(got.stdout, b"b\n")
+        with self.assertRaisesRegex(memcap.MemcapError, "not found"):
+            memcap.run("true", binary="no-such-memcap")
+
     def test_timeout(self) -> None:
         got = memcap.run("sleep 300 & wait", timeout=0.2, flags=WATCH)
         self.assertEqual((got.verdict, got.exit_code), ("timeout", 124))
