@@ -69,6 +69,11 @@ func TestShimDecisions(t *testing.T) {
 			t.Errorf("want %q\n%s", want, r)
 		}
 	}
+	// BASH_ENV has to read its arguments back from /proc.
+	odd := []string{"", " a\n", "\\", "\x01\x7f", "\xe2", "é", ""}
+	if r := capped.with(viaEnv, "LC_ALL=C.UTF-8").run(t, append([]string{"/bin/bash", "--norc", "-c", `printf %s, "$LC_ALL" "$@"`, "bash"}, odd...)...); r.Stdout != "C.UTF-8,"+strings.Join(odd, ",")+"," {
+		t.Error(r)
+	}
 	capped.run(t, "no-such").WantStatus(t, 127)
 	if r := capped.run(t, "/bin/sh", "-c", "ulimit -v 300000; bash -c true"); r.Status != 0 || !strings.Contains(r.Stderr, "not enforced") {
 		t.Error(r)

@@ -8,7 +8,7 @@ import (
 )
 
 // Shims names stand-ins for a harness's shell and programs, which run them
-// under memcap wherever a limit is set. They need Linux and bash.
+// under memcap wherever a limit is set. They need Linux.
 type Shims struct {
 	// Dir holds them, and may be moved or mounted elsewhere afterwards.
 	Dir string
@@ -24,8 +24,8 @@ type Shims struct {
 type InstalledShims struct {
 	// Exports holds the shell lines that put the stand-ins to use.
 	Exports string
-	// Proved names those that were seen to intercept a call. Where there is no
-	// bash to try them with it is empty, and Warnings says so.
+	// Proved names those that were seen to intercept a call. Warnings names
+	// each that could not be tried, for want of its shell.
 	Proved   []string
 	Warnings []string
 }

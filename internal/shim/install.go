@@ -52,31 +52,32 @@ func Install(ctx context.Context, s Set, binary string) (*Installed, error) {
 	if err := installBinary(s.Dir, binary); err != nil {
 		return nil, err
 	}
-	bash, found := findBash()
 	for _, name := range names {
 		mode := fs.FileMode(0o755)
 		if name == envFile {
 			mode = 0o644
 		}
-		if err := replace(filepath.Join(s.Dir, name), render(name, bash, s.Harness == Holmes), mode); err != nil {
+		shell, _ := shellFor(name)
+		if err := replace(filepath.Join(s.Dir, name), render(name, shell, s.Harness == Holmes), mode); err != nil {
 			return nil, err
 		}
 	}
 
 	done := &Installed{Exports: exports(s.Dir, names)}
-	if !found {
-		done.Warnings = []string{"not proved: there is no bash here to try the stand-ins with; where they are used they need " + bash}
-		return done, nil
-	}
 	for _, name := range names {
-		if err := prove(ctx, s.Dir, name, bash); err != nil {
+		shell, found := shellFor(name)
+		if !found {
+			done.Warnings = append(done.Warnings, fmt.Sprintf("%s is not proved: it needs %s where it is used, and there is none here", name, shell))
+			continue
+		}
+		if err := prove(ctx, s.Dir, name, shell); err != nil {
 			return nil, err
 		}
+		done.Proved = append(done.Proved, name)
 		if isProgram(name) && findReal(name) == "" {
 			done.Warnings = append(done.Warnings, name+" is not on PATH here; wherever it is missing, its stand-in exits 127")
 		}
 	}
-	done.Proved = names
 	return done, nil
 }
 

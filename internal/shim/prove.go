@@ -10,16 +10,26 @@ import (
 	"time"
 )
 
-// findBash returns the stand-ins' interpreter. An image with no shell installs
-// them for another image, and there the usual place is the best guess.
-func findBash() (path string, found bool) {
-	for _, path := range []string{"/bin/bash", "/usr/bin/bash", findReal("bash")} {
+const (
+	usualBash  = "/bin/bash"
+	plainShell = "/bin/sh"
+)
+
+// shellFor returns a stand-in's interpreter, and whether it is here. An image
+// with no shell installs them for another image, which may have no bash either:
+// only a stand-in that is of no use without bash counts on one.
+func shellFor(name string) (path string, found bool) {
+	for _, path := range []string{usualBash, "/usr/bin/bash", findReal("bash")} {
 		// A #! line has no quoting.
 		if _, err := exec.LookPath(path); err == nil && !strings.ContainsAny(path, " \t\n") {
 			return path, true
 		}
 	}
-	return "/bin/bash", false
+	if name == "bash" || !isProgram(name) {
+		return usualBash, false
+	}
+	_, err := exec.LookPath(plainShell)
+	return plainShell, err == nil
 }
 
 // findReal looks name up on PATH, passing over stand-ins. It may return "".
@@ -33,14 +43,15 @@ func findReal(name string) string {
 }
 
 // prove calls a stand-in as a harness would, and has the command show that it
-// is inside a run. The real program is never started: bash plays its part.
-func prove(ctx context.Context, dir, name, bash string) error {
+// is inside a run. The real program is never started: the shell plays its part.
+func prove(ctx context.Context, dir, name, shell string) error {
 	decoys, err := os.MkdirTemp(dir, ".memcap-new-")
 	if err != nil {
 		return cantWrite(dir, err)
 	}
 	defer func() { _ = os.RemoveAll(decoys) }()
-	if err := os.Symlink(bash, filepath.Join(decoys, name)); err != nil {
+	// A link would not do, as BusyBox goes by the name that it is called under.
+	if err := os.WriteFile(filepath.Join(decoys, name), []byte("#!"+shell+"\neval \"$2\"\n"), 0o700); err != nil {
 		return cantWrite(dir, err)
 	}
 
@@ -50,7 +61,7 @@ func prove(ctx context.Context, dir, name, bash string) error {
 	var argv []string
 	switch name {
 	case envFile:
-		argv, env = []string{bash, "--norc", "-c", probe}, append(env, "BASH_ENV="+bashEnv(dir))
+		argv, env = []string{shell, "--norc", "-c", probe}, append(env, "BASH_ENV="+bashEnv(dir))
 	case prefixFile:
 		argv = []string{filepath.Join(dir, name), probe}
 	default:
@@ -68,6 +79,6 @@ func prove(ctx context.Context, dir, name, bash string) error {
 	if len(out) == 0 && err != nil {
 		saw = err.Error()
 	}
-	return fmt.Errorf("%s was written but does not intercept: %s; it needs bash 4.4, /proc and a file system without noexec",
+	return fmt.Errorf("%s was written but does not intercept: %s; it needs /proc and a file system without noexec",
 		filepath.Join(dir, name), saw)
 }

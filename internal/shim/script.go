@@ -3,8 +3,9 @@
 // how a call that reaches one is to be run.
 //
 // Stand-ins are scripts because they also run where a Go program can't start,
-// under a low RLIMIT_AS. They are bash scripts because dash drops exported
-// functions from the environment, and can't set a program's argv[0].
+// under a low RLIMIT_AS. They are bash scripts where they can be, because dash
+// drops exported functions from the environment and can't set a program's
+// argv[0]. The parts named *.sh must run in dash and BusyBox too.
 package shim
 
 import (
@@ -40,23 +41,27 @@ func minSpace() int {
 	return 2 << 20
 }
 
-// render returns the text of the named stand-in. text/template would do, but it
-// costs every run of memcap start-up time.
-func render(name, bash string, hintFirst bool) []byte {
-	part := func(name string) string {
-		text, _ := scripts.ReadFile("script/" + name + ".bash") // embedded
+// render returns the text of the named stand-in, for the shell at the given
+// path. text/template would do, but it costs every run of memcap start-up time.
+func render(name, shell string, hintFirst bool) []byte {
+	part := func(file string) string {
+		text, _ := scripts.ReadFile("script/" + file) // embedded
 		return string(text)
 	}
-	main, flags := "program", ""
-	if name == prefixFile || name == envFile {
-		main = name
+	main, flags := "program.bash", ""
+	if !isProgram(name) {
+		main = name + ".bash"
+	} else if shell == plainShell {
+		main = "program.sh"
 	}
 	if hintFirst {
 		flags = "--hint-first "
 	}
-	text := strings.NewReplacer("@COMMON@", part("common"), "@LAUNCH@", part("launch")).Replace(part(main))
+	text := strings.NewReplacer(
+		"@COMMON@", part("common.sh"), "@LAUNCH@", part("launch.sh"), "@READ@", part("read.bash"), "@EXEC@", part("exec.bash"),
+	).Replace(part(main))
 	return []byte(strings.NewReplacer(
-		"@BASH@", bash, "@MARK@", mark, "@NAME@", quote(name), "@FLAGS@", flags, "@MIN_SPACE@", fmt.Sprint(minSpace()),
+		"@BASH@", shell, "@MARK@", mark, "@NAME@", quote(name), "@FLAGS@", flags, "@MIN_SPACE@", fmt.Sprint(minSpace()),
 	).Replace(text))
 }
 

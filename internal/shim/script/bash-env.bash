@@ -5,13 +5,17 @@
 { memcap_options=$- && set +x; } 2>/dev/null
 
 @COMMON@
+@READ@
 # If memcap finds no limit after all, it execs bash again with this pid named.
 if [[ ${MEMCAP_SHIM_PID-} != "$$" ]] && memcap_wanted; then
 	memcap_locate "${BASH_SOURCE[0]}"
-	mapfile -d '' memcap_argv </proc/self/cmdline || exit 125
-	exec "$memcap_binary" shim exec @FLAGS@--from-bash-env -- "$BASH" "${memcap_argv[@]}"
+	if ! memcap_read 2>/dev/null </proc/self/cmdline; then
+		echo "memcap: can't read /proc/self/cmdline, so the command was not run; mount /proc" >&2
+		exit 125
+	fi
+	exec "$memcap_binary" shim exec @FLAGS@--from-bash-env -- "$BASH" "${memcap_words[@]}"
 fi
-unset -f memcap_wanted memcap_locate
+unset -f memcap_wanted memcap_locate memcap_read
 unset MEMCAP_SHIM_PID
 
 # What BASH_ENV named before. Like bash, expand the name and let it be missing.

@@ -4,6 +4,8 @@
 # and passes exported functions on untouched.
 
 @COMMON@
+@READ@
+@EXEC@
 @LAUNCH@
 memcap_find @NAME@
 memcap_launch @NAME@ "$@"

@@ -3,6 +3,8 @@
 # Runs its one argument as a shell line, as CLAUDE_CODE_SHELL_PREFIX must.
 
 @COMMON@
+@READ@
+@EXEC@
 @LAUNCH@
 if (($# != 1)); then
 	echo "memcap: $0 takes a whole command line as one argument, and got $#; put the line in quotes" >&2
