@@ -334,6 +334,25 @@ func TestShrinkingReachesLiveRuns(t *testing.T) {
 	}
 }
 
+func TestKillsGoOnUntilThePoolFits(t *testing.T) {
+	fresh(t)
+	set(t, "p", 400*mib)
+	many, one := attach(t, admit(t, Request{Pool: "p"})), attach(t, admit(t, Request{Pool: "p"}))
+	many.Publish(108*mib, true)
+	one.Publish(100*mib, true)
+	set(t, "p", 150*mib)
+	if !many.Publish(108*mib, true).End {
+		t.Fatal("the larger run was let be")
+	}
+	many.ended = many.ended.Add(-grace)
+	if many.Publish(72*mib, true).End {
+		t.Error("the run that is now the smaller lost a second process")
+	}
+	if !one.Publish(100*mib, true).End {
+		t.Error("the pool stays overdrawn")
+	}
+}
+
 func TestDeadRunCausesNoKill(t *testing.T) {
 	fresh(t)
 	dead := admit(t, Request{Pool: "p"})

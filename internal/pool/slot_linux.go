@@ -60,8 +60,7 @@ func (s *Slot) Publish(use int64, enforce bool) Order {
 		order.Cancel = l.canceled()
 		l.patrol()
 
-		rose := use > s.mark+significant
-		if rose {
+		if use > s.mark+significant {
 			s.mark, s.grew = use, time.Now()
 		} else if use < s.mark-significant {
 			s.mark = use
@@ -73,8 +72,9 @@ func (s *Slot) Publish(use int64, enforce bool) Order {
 		}
 		p := assess(s.entries, me, l, enforce)
 		order.Next = s.gap(p)
-		// A shell outlives the kill, and must count again once that has worked.
-		if me.ending && (p.room >= 0 || rose && time.Since(s.ended) >= grace) {
+		// A run that outlives the kill must count again, whether or not that was
+		// enough: the next to go may be another.
+		if me.ending && (p.room >= 0 || time.Since(s.ended) >= grace) {
 			own.ending.Store(0)
 			s.ended = time.Time{}
 		}
