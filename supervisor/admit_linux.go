@@ -1,0 +1,46 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+
+	"github.com/memcap/memcap/classify"
+	"github.com/memcap/memcap/internal/pool"
+)
+
+// admit waits for room in the pool, whose limit is the default ceiling.
+func (r *run) admit(ctx context.Context, outerRuns []string) (err error) {
+	c := &r.cmd
+	reserve := max(c.Reserve, 0)
+	if c.Reserve == 0 && !c.Session {
+		reserve = r.res.Limit / 4
+	}
+	r.ticket, err = pool.Admit(ctx, pool.Request{
+		Pool: c.Pool, ID: r.res.ID, Program: c.Args[0], Limit: r.res.Limit, Reserve: reserve,
+		Timeout: c.QueueTimeout, Outer: outerRuns, OnWait: func(notice string) { r.notice(notice) },
+	})
+	if errors.Is(err, pool.ErrCanceled) {
+		r.res.Verdict = classify.Canceled
+	}
+	if err != nil || c.Limits.Memory != 0 {
+		return err
+	}
+	for _, level := range r.ticket.Chain() {
+		if r.res.Limit == 0 || level.Limit <= r.res.Limit {
+			r.res.Limit, r.res.LimitSource = level.Limit, "pool "+level.Name
+		}
+	}
+	return nil
+}
+
+// leavePool gives up the run's place, and adds it to the history.
+func (r *run) leavePool() {
+	res := r.res
+	err := r.ticket.Finish(pool.Outcome{
+		Verdict: string(res.Verdict), Cause: string(res.Cause), ExitCode: res.ExitCode,
+		Peak: res.Peak, Wall: res.Wall, Background: r.detached,
+	})
+	if err != nil {
+		res.Warnings = append(res.Warnings, err.Error())
+	}
+}
