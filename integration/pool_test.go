@@ -209,6 +209,15 @@ func TestPoolNestedRun(t *testing.T) {
 	})
 }
 
+func TestPoolNestedRunWithoutTheMarker(t *testing.T) {
+	rig.EachBackend(t, func(t *testing.T, backend string) {
+		poolSetUp(t, "bare", "128M")
+		inner := "env -u MEMCAP_RUN memcap run --backend watch --pool bare --reserve 100M --queue-timeout 0 -- hog 70 1"
+		poolCall(backend, "bare", "-m", "8G", "--reserve", "128M", "-c", "("+inner+"; exit); exit").Run(t).Want(t, "ok")
+		poolNothingLeft(t)
+	})
+}
+
 func TestPoolCountsBackground(t *testing.T) {
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		poolSetUp(t, "kept", "100M")

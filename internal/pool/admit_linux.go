@@ -73,6 +73,8 @@ func (t *Ticket) enter() error {
 	setText(lb.pool[:], t.req.Pool)
 	setText(lb.program[:], t.req.Program)
 
+	l.keepers[l.own].pid.Store(0)
+
 	s := &l.slots[l.own]
 	s.ticket.Store(l.tickets.Add(1))
 	s.route.Store(uint64(r))
@@ -118,19 +120,6 @@ func (t *Ticket) reload() error {
 		t.chain = chain
 	}
 	return err
-}
-
-// enclosed counts the pools on r that one of the outer runs is in too.
-func (l *ledger) enclosed(r route, outer []string) (levels int) {
-	if len(outer) == 0 {
-		return 0
-	}
-	for _, e := range l.snapshot(nil) {
-		if e.state != waiting && slices.Contains(outer, text(l.labels[e.slot].id[:])) {
-			levels = max(levels, r.shared(e.route))
-		}
-	}
-	return levels
 }
 
 func (t *Ticket) wait(ctx context.Context) error {

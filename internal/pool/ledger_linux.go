@@ -40,9 +40,10 @@ type table struct {
 	reach atomic.Uint32
 	_     [84]byte
 
-	slots  [maxRuns]slot
-	pools  [nodes]budget
-	labels [maxRuns]label
+	slots   [maxRuns]slot
+	pools   [nodes]budget
+	labels  [maxRuns]label
+	keepers [maxRuns]identity
 }
 
 // A slot holds the part of a run that every scan reads.

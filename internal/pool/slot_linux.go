@@ -35,6 +35,7 @@ type Slot struct {
 }
 
 // Attach takes over what [Ticket.Handle] returned, and sets close-on-exec on fd.
+// Runs that the caller's descendants start from then on are nested in this one.
 func Attach(fd, slot int) (*Slot, error) {
 	if slot < 0 || slot >= maxRuns {
 		return nil, fmt.Errorf("the pools' ledger has no slot %d", slot)
@@ -45,7 +46,9 @@ func Attach(fd, slot int) (*Slot, error) {
 		return nil, fmt.Errorf("the pools' ledger: %w", err)
 	}
 	l.own = slot
-	return &Slot{ledger: l, grew: time.Now()}, nil
+	s := &Slot{ledger: l, grew: time.Now()}
+	s.do((*ledger).sign)
+	return s, nil
 }
 
 // Publish shares the tree's use, which must leave out reclaimable page cache.

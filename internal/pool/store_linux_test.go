@@ -56,13 +56,14 @@ func TestLedgerLayout(t *testing.T) {
 	)
 	got := fmt.Sprint(
 		unsafe.Offsetof(tb.tickets), unsafe.Offsetof(tb.admissions), unsafe.Offsetof(tb.kills), unsafe.Offsetof(tb.swept),
-		unsafe.Offsetof(tb.reach), unsafe.Offsetof(tb.slots), unsafe.Offsetof(tb.pools), unsafe.Offsetof(tb.labels), ledgerSize, " / ",
+		unsafe.Offsetof(tb.reach), unsafe.Offsetof(tb.slots), unsafe.Offsetof(tb.pools), unsafe.Offsetof(tb.labels),
+		unsafe.Offsetof(tb.keepers), ledgerSize, " / ",
 		unsafe.Offsetof(s.bell), unsafe.Offsetof(s.ticket), unsafe.Offsetof(s.route), unsafe.Offsetof(s.holder), unsafe.Offsetof(s.reserve),
 		unsafe.Offsetof(s.use), unsafe.Offsetof(s.seen), unsafe.Offsetof(s.inside), unsafe.Offsetof(s.ending), " / ",
 		unsafe.Offsetof(b.served), unsafe.Offsetof(b.servedOwn), unsafe.Offsetof(b.verdicts), " / ",
 		unsafe.Offsetof(l.since), unsafe.Offsetof(l.limit), unsafe.Offsetof(l.pid), unsafe.Offsetof(l.id), unsafe.Offsetof(l.pool),
 		unsafe.Offsetof(l.program), unsafe.Offsetof(l.backend), unsafe.Offsetof(l.cgroup))
-	const want = "8 16 24 32 40 128 65664 196736 1245312 / 4 8 16 24 32 40 48 56 60 / 8 16 24 / 8 16 24 32 64 128 192 208"
+	const want = "8 16 24 32 40 128 65664 196736 1245312 1261696 / 4 8 16 24 32 40 48 56 60 / 8 16 24 / 8 16 24 32 64 128 192 208"
 	if got != want {
 		t.Errorf("the layout needs a new ledgerMagic:\n got %s\nwant %s", got, want)
 	}
