@@ -180,6 +180,22 @@ func TestPoolQueue(t *testing.T) {
 	poolNothingLeft(t)
 }
 
+func TestPoolRunWithNoCeilingTakesItsTurn(t *testing.T) {
+	poolSetUp(t, "fair", "100M")
+	call := func(args ...string) rig.Call {
+		return rig.Call{Args: append([]string{"--backend", "watch", "--pool", "fair"}, args...)}
+	}
+	holder := call("--", "hog", "30", "300").Start(t)
+	row := poolAwait(t, "the hog holds its memory", func(r poolRow) bool { return r.Use >= 28<<20 })
+	large := call("--reserve", "80M", "--queue-timeout", "5min", "--", "true").Start(t)
+	poolAwait(t, "it waits", func(r poolRow) bool { return r.State == "waiting" })
+	call("--queue-timeout", "0", "--", "true").Run(t).WantStatus(t, 75)
+	call("--queue-timeout", "0", "--reserve", "0", "--", "true").Run(t).Want(t, "ok")
+	rig.Must(t, "memcap", "shell", "--backend", "watch", "--pool", "fair", "--queue-timeout", "0")
+	poolSurvived(t, holder, row)
+	large.Wait(t).Want(t, "ok")
+}
+
 func TestPoolSiblingsTakeTurns(t *testing.T) {
 	poolSetUp(t, "turns", "64M", "turns/a", "64M", "turns/b", "64M")
 	holder, row := poolHold(t, "watch", "turns/a", 4, "--reserve", "64M")

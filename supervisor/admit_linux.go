@@ -8,15 +8,22 @@ import (
 	"github.com/memcap/memcap/internal/pool"
 )
 
+// reservation is Reserve with its default, in the terms of [pool.Request].
+func (c *Cmd) reservation() int64 {
+	switch {
+	case c.Reserve != 0:
+		return c.Reserve
+	case c.Session:
+		return -1
+	}
+	return max(c.Limits.Memory, 0) / 4
+}
+
 // admit waits for room in the pool, whose limit is the default ceiling.
 func (r *run) admit(ctx context.Context, outerRuns []string) (err error) {
 	c := &r.cmd
-	reserve := max(c.Reserve, 0)
-	if c.Reserve == 0 && !c.Session {
-		reserve = r.res.Limit / 4
-	}
 	r.ticket, err = pool.Admit(ctx, pool.Request{
-		Pool: c.Pool, ID: r.res.ID, Program: c.Args[0], Limit: r.res.Limit, Reserve: reserve,
+		Pool: c.Pool, ID: r.res.ID, Program: c.Args[0], Limit: r.res.Limit, Reserve: c.reservation(),
 		Timeout: c.QueueTimeout, Outer: outerRuns, OnWait: func(notice string) { r.notice(notice) },
 	})
 	if errors.Is(err, pool.ErrCanceled) {

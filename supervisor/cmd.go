@@ -143,7 +143,8 @@ type Cmd struct {
 	// Pool names a shared budget to count against.
 	Pool string
 	// Reserve is the memory to wait for in the Pool. Zero means a quarter of
-	// Limits.Memory, or nothing in a Session; a negative value means nothing.
+	// Limits.Memory, and without that only a turn in the queue. A negative
+	// value skips the queue, as a Session does by default.
 	Reserve int64
 	// QueueTimeout bounds that wait: by default 30s, if negative no wait at all.
 	QueueTimeout time.Duration

@@ -30,7 +30,7 @@ func Admit(ctx context.Context, req Request) (*Ticket, error) {
 	if err != nil {
 		return nil, err
 	}
-	req.Program, req.Reserve = programName(req.Program), max(0, req.Reserve)
+	req.Program = programName(req.Program)
 	if req.Limit == 0 {
 		req.Limit = slices.MinFunc(chain, func(a, b definition) int { return cmp.Compare(a.Limit, b.Limit) }).Limit
 	}
@@ -84,7 +84,7 @@ func (t *Ticket) enter() error {
 	s.holder.Store(0)
 	s.ending.Store(0)
 	s.seen.Store(now())
-	if t.req.Reserve == 0 || inside == r.depth() {
+	if t.req.Reserve < 0 || inside == r.depth() {
 		s.state.Store(running)
 	} else {
 		s.state.Store(waiting)
@@ -138,7 +138,7 @@ func (t *Ticket) wait(ctx context.Context) error {
 		return t.timedOut()
 	}
 	if t.req.OnWait != nil {
-		t.req.OnWait(fmt.Sprintf("waiting up to %v for %s in pool %s (%s)", timeout, size.Format(t.req.Reserve), t.req.Pool, t.crowd()))
+		t.req.OnWait(fmt.Sprintf("waiting up to %v for %s in pool %s (%s)", timeout, t.wanted(), t.req.Pool, t.crowd()))
 	}
 
 	done := make(chan struct{})
@@ -250,9 +250,20 @@ func (t *Ticket) crowd() string {
 	return words
 }
 
+func (t *Ticket) wanted() string {
+	if t.req.Reserve == 0 {
+		return "a turn"
+	}
+	return size.Format(t.req.Reserve)
+}
+
 func (t *Ticket) timedOut() error {
-	return fmt.Errorf("%w for %s in pool %s (%s): retry later, lower --reserve or raise --queue-timeout",
-		ErrQueueTimeout, size.Format(t.req.Reserve), t.req.Pool, t.crowd())
+	remedy := "lower --reserve"
+	if t.req.Reserve == 0 {
+		remedy = "skip the queue with --reserve 0"
+	}
+	return fmt.Errorf("%w for %s in pool %s (%s): retry later, %s or raise --queue-timeout",
+		ErrQueueTimeout, t.wanted(), t.req.Pool, t.crowd(), remedy)
 }
 
 // Chain returns the run's pools, outermost first.

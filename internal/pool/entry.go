@@ -45,6 +45,8 @@ type entry struct {
 	// of an enclosing run's tree. It neither waits nor counts again in those.
 	inside       int
 	reserve, use int64
+	// unqueued is set for shells, background jobs and others that skip the queue.
+	unqueued bool
 	// holder identifies the cgroup in which the kernel adds this run to others.
 	// It is zero if there is none.
 	holder uint64

@@ -52,7 +52,8 @@ type slot struct {
 	// bell is the futex that a waiting run sleeps on.
 	bell                  atomic.Uint32
 	ticket, route, holder atomic.Uint64
-	// use is -1 before the first sample.
+	// reserve is negative for a run outside the queue, and use before the first
+	// sample.
 	reserve, use   atomic.Int64
 	seen           atomic.Int64
 	inside, ending atomic.Uint32
@@ -150,10 +151,11 @@ func (l *ledger) snapshot(entries []entry) []entry {
 	for i := range used {
 		s := &used[i]
 		if state := s.state.Load(); state != free {
+			reserve := s.reserve.Load()
 			entries = append(entries, entry{
 				slot: i, state: state, ticket: s.ticket.Load(),
 				route: route(s.route.Load()), inside: int(s.inside.Load() % (maxDepth + 1)),
-				reserve: s.reserve.Load(), use: max(0, s.use.Load()), holder: s.holder.Load(),
+				reserve: max(0, reserve), unqueued: reserve < 0, use: max(0, s.use.Load()), holder: s.holder.Load(),
 				ending: s.ending.Load() != 0, silent: time.Duration(t-s.seen.Load()) > silence,
 			})
 		}

@@ -34,7 +34,8 @@ type Request struct {
 	Program string
 	// Limit is the run's own ceiling. Without one, its pools' smallest is shown.
 	Limit int64
-	// Reserve is the memory to wait for. A run that reserves none never waits.
+	// Reserve is the memory to wait for. With zero the run waits only for its
+	// turn, and if negative it skips the queue.
 	Reserve int64
 	// Timeout is by default DefaultQueueTimeout. If negative, there is no wait.
 	Timeout time.Duration

@@ -34,15 +34,15 @@ func admissible(entries []entry, b budgets) []int {
 		return nil
 	}
 	pools := make([]struct {
-		taken, unreserved int64
-		closed            bool
+		taken, unqueued int64
+		closed          bool
 	}, highest+1)
 	take := func(e *entry) {
 		for level := e.inside; level < e.route.depth(); level++ {
 			p := &pools[e.route.at(level)]
 			p.taken += max(e.reserve, e.use)
-			if e.reserve == 0 {
-				p.unreserved += e.use
+			if e.unqueued {
+				p.unqueued += e.use
 			}
 		}
 	}
@@ -58,10 +58,10 @@ func admissible(entries []entry, b budgets) []int {
 		for level := e.route.depth() - 1; fits && level >= e.inside; level-- {
 			n := e.route.at(level)
 			p, spare := &pools[n], b.limit(n)-e.reserve
-			fits = !p.closed && p.taken <= spare
+			fits = !p.closed && (e.reserve == 0 || p.taken <= spare)
 			// If shells and background jobs alone leave no room, holding up the
 			// rest of the queue would not make any.
-			if !fits && p.unreserved <= spare {
+			if !fits && p.unqueued <= spare {
 				p.closed = true
 			}
 		}

@@ -44,6 +44,7 @@ func (e entry) and(change func(*entry)) entry {
 }
 
 func silent(e *entry) { e.silent = true }
+func shell(e *entry)  { e.unqueued = true }
 func nested(e *entry) { e.inside = 1 }
 
 // numbered gives entries their slots and tickets in order of arrival.
@@ -72,7 +73,9 @@ func TestAdmissible(t *testing.T) {
 		{"so do a sibling's", even, numbered(runs(top, 10, 0), waits(alice, 95), waits(bob, 1)), nil},
 		{"but not another tree's", even, numbered(runs(top, 10, 0), waits(top, 95), waits(apart, 1)), []int{2}},
 		{"a full pool does not hold up its sibling", limits(100, 50, 50), numbered(runs(alice, 50, 0), waits(alice, 50), waits(bob, 50)), []int{2}},
-		{"a run that only a shell is in the way of holds up nobody", even, numbered(runs(top, 0, 10), waits(top, 95), waits(top, 1)), []int{2}},
+		{"a run that only a shell is in the way of holds up nobody", even, numbered(runs(top, 0, 10).and(shell), waits(top, 95), waits(top, 1)), []int{2}},
+		{"runs that reserve nothing queue behind a large one", even, numbered(runs(top, 0, 50), waits(top, 80), waits(top, 0)), nil},
+		{"but never wait for room", even, numbered(runs(top, 100, 120), waits(top, 0), waits(top, 1)), []int{1}},
 		{"a stopped run loses its turn", even, numbered(runs(top, 10, 0), waits(top, 95).and(silent), waits(top, 1)), []int{2}},
 		{"siblings take turns", even, numbered(waits(alice, 30), waits(alice, 30), waits(alice, 30), waits(bob, 30)), []int{0, 3, 1}},
 		{"the one served last goes last", aliceWasLast, numbered(waits(alice, 60), waits(bob, 60)), []int{1}},

@@ -146,7 +146,7 @@ func (s *Slot) judge(order *Order, enforce bool) {
 // that it left still count.
 func (s *Slot) Background() {
 	s.do(func(l *ledger) {
-		l.slots[l.own].reserve.Store(0)
+		l.slots[l.own].reserve.Store(-1)
 		l.slots[l.own].state.CompareAndSwap(running, background)
 		l.wake()
 	})
