@@ -144,6 +144,22 @@ func TestPoolResizeInUse(t *testing.T) {
 	})
 }
 
+func TestPoolSparesOnlyAFullReservation(t *testing.T) {
+	poolSetUp(t, "score", "128M")
+	own := rig.Must(t, "cat", "/proc/self/oom_score_adj")
+	if own == "1000\n" {
+		t.Skip("oom_score_adj is at its highest already")
+	}
+	for flags, raised := range map[string]bool{
+		"-m 64M --reserve 64M": false, "-m 64M": true, "-m off": true, "-m 64M --reserve 64M --backend none": true,
+	} {
+		r := poolCall("watch", "score", append(strings.Fields(flags), "--", "cat", "/proc/self/oom_score_adj")...).Run(t).Want(t, "ok")
+		if (r.Stdout != own) != raised {
+			t.Errorf("%s: the score went from %q to %q", flags, own, r.Stdout)
+		}
+	}
+}
+
 func TestPoolQueue(t *testing.T) {
 	poolSetUp(t, "queue", "100M")
 	const backend = "watch"

@@ -130,15 +130,18 @@ func (r *run) plan(path string, env []string, ignored sigset.Set) *keeper.Plan {
 	plan := &keeper.Plan{
 		Path: path, Dir: c.Dir, Args: c.Args, Env: env, Ignored: ignored,
 		Cgroup: setup.Cgroup, Limit: r.res.Limit, Swap: r.swap(),
-		Enforce:  capped && setup.Watch,
-		Headroom: capped && setup.Watch && !c.NoHeadroom,
-		Thrash:   capped && !c.AllowThrashing,
-		// In a pool, a run that has reserved all that it may use is not to blame.
-		RaiseOOMScore: capped && (r.ticket == nil || c.Reserve < r.res.Limit),
+		Enforce:       capped && setup.Watch,
+		Headroom:      capped && setup.Watch && !c.NoHeadroom,
+		Thrash:        capped && !c.AllowThrashing,
+		RaiseOOMScore: capped,
 		KillTree:      c.OnOOM == KillTree, StopRest: c.OnOOM == KillAndStop,
 		Timeout: c.Timeout, KillAfter: max(c.KillAfter, 0),
 		KeepBackground: c.KeepBackground, Session: c.Session,
 		ReportStops: c.Standalone && os.Getpid() != 1, // which can't stop itself
+	}
+	if r.ticket != nil {
+		// Only a run that is held to what it has reserved is never to blame.
+		plan.RaiseOOMScore = !capped || c.Reserve < r.res.Limit
 	}
 	if r.proxy != nil {
 		plan.Lead, plan.TakeTerminal = r.proxy.Lead, r.proxy.TakeTerminal
