@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/memcap/memcap/internal/spawn"
+	_ "github.com/memcap/memcap/internal/spawn/early"
 	"github.com/memcap/memcap/internal/spelling"
 	"github.com/memcap/memcap/internal/startsig"
 	"github.com/memcap/memcap/supervisor"
@@ -18,7 +20,9 @@ import (
 
 func main() {
 	startsig.Restore()
-	os.Exit(statusOf(dispatch(os.Args[1:])))
+	status := statusOf(dispatch(os.Args[1:]))
+	spawn.Dismiss()
+	startsig.Exit(status)
 }
 
 // statusOf reports a command's error, if that is still to do.

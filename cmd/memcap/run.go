@@ -14,7 +14,6 @@ import (
 	"github.com/memcap/memcap/classify"
 	"github.com/memcap/memcap/internal/config"
 	"github.com/memcap/memcap/internal/sdrun"
-	"github.com/memcap/memcap/internal/startsig"
 	"github.com/memcap/memcap/supervisor"
 )
 
@@ -100,8 +99,7 @@ func supervise(in *invocation, err error) error {
 	}
 	res, _ := cmd.Run(context.Background()) // the error is in res too
 	res.Warnings = append(warnings, res.Warnings...)
-	startsig.Exit(p.finish(res))
-	return nil
+	return exitStatus(p.finish(res))
 }
 
 // commandLine returns the program to run and its arguments.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/memcap/memcap/internal/config"
 	"github.com/memcap/memcap/internal/shim"
-	"github.com/memcap/memcap/internal/startsig"
 	"github.com/memcap/memcap/supervisor"
 )
 
@@ -71,8 +70,7 @@ func execShim(in *invocation) error {
 		hold.Release(res.Hint)
 		p.lastHint = res.Hint
 	}
-	startsig.Exit(p.finish(res))
-	return nil
+	return exitStatus(p.finish(res))
 }
 
 // become execs the program, and returns only on failure.

@@ -8,6 +8,8 @@ import (
 	"os/signal"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/memcap/memcap/internal/spawn"
 )
 
 // claimDescriptor checks that fd was inherited and is writable, and unless it
@@ -21,7 +23,7 @@ func claimDescriptor(fd int) error {
 		return errors.New("is not open for writing")
 	}
 	if fd > 2 {
-		unix.CloseOnExec(fd)
+		spawn.Withhold(fd)
 	}
 	return nil
 }

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -13,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcap/memcap/internal/gate"
+	"github.com/memcap/memcap/internal/spawn"
 )
 
 const (
@@ -33,8 +32,9 @@ var (
 
 // Handle is the caller's end of a keeper. Closing it ends the command's tree.
 type Handle struct {
-	PID   int
-	group int
+	PID      int
+	group    int
+	withheld []int
 
 	mu     sync.Mutex // one message at a time, and none after Close
 	conn   socket
@@ -43,33 +43,13 @@ type Handle struct {
 
 // Spawn starts a keeper from the named binary, or else from this program.
 func Spawn(binary string) (*Handle, error) {
-	if binary == "" {
-		binary = "/proc/self/exe"
-	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	p, err := spawn.Keeper(binary)
 	if err != nil {
-		return nil, fmt.Errorf("make a socket: %w", err)
+		return nil, err
 	}
-	defer func() { _ = unix.Close(pair[1]) }()
-	h := &Handle{conn: socket(pair[0]), group: unix.Getpgrp()}
 	timeout := unix.NsecToTimeval(int64(sendDeadline))
-	_ = unix.SetsockoptTimeval(pair[0], unix.SOL_SOCKET, unix.SO_SNDTIMEO, &timeout)
-
-	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GOMAXPROCS=") })
-	// The socket is its stdin, which leaves every inherited descriptor in its
-	// place. The runtime opens the null device for the closed outputs.
-	closed := ^uintptr(0)
-	h.PID, err = syscall.ForkExec(binary, []string{processName, protocol}, &syscall.ProcAttr{
-		Env:   append(env, "GOMAXPROCS=1"),
-		Files: []uintptr{uintptr(pair[1]), closed, closed},
-		// A group whose leader is outside our pid namespace can't be rejoined.
-		Sys: &syscall.SysProcAttr{Setpgid: h.group != 0},
-	})
-	if err != nil {
-		_ = unix.Close(pair[0])
-		return nil, fmt.Errorf("start %s: %w", binary, err)
-	}
-	return h, nil
+	_ = unix.SetsockoptTimeval(p.Socket, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &timeout)
+	return &Handle{PID: p.PID, group: p.Group, withheld: p.Withheld, conn: socket(p.Socket)}, nil
 }
 
 // Socket returns the descriptor that no other process may hold on to.
@@ -94,7 +74,7 @@ func (h *Handle) Claim(dir string) error {
 // 0 and up, but for negative ones; pool holds the reservation, if not negative.
 // After any error but ErrLostLate, the command has not run.
 func (h *Handle) Start(plan *Plan, files []int, pool int) (int, error) {
-	o := &order{Kind: orderStart, Plan: *plan, Group: h.group}
+	o := &order{Kind: orderStart, Plan: *plan, Group: h.group, Withheld: h.withheld}
 	var fds []int
 	for i, fd := range append([]int{pool}, files...) {
 		if fd >= 0 {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/memcap/memcap/internal/cgroupfs"
 	"github.com/memcap/memcap/internal/proc"
+	"github.com/memcap/memcap/internal/spawn"
 )
 
 const (
@@ -224,7 +225,7 @@ func (k *keeper) killTree() {
 		cgroupfs.Kill(k.plan.Cgroup)
 	}
 	if time.Until(k.giveUpAt) > killPatience-nestedGrace {
-		proc.KillTreeBut(unix.Getpid(), processName)
+		proc.KillTreeBut(unix.Getpid(), spawn.Name)
 	} else {
 		proc.SignalTree(unix.Getpid(), unix.SIGKILL)
 	}

@@ -16,16 +16,17 @@ import (
 	"github.com/memcap/memcap/internal/gate"
 	"github.com/memcap/memcap/internal/pool"
 	"github.com/memcap/memcap/internal/sigset"
+	"github.com/memcap/memcap/internal/spawn"
 )
 
 // During init the goroutine is locked to the main thread, which lives as long
 // as the process, as the command's parent-death signal requires.
 func init() {
-	if len(os.Args) == 0 || os.Args[0] != processName {
+	if len(os.Args) == 0 || os.Args[0] != spawn.Name {
 		return
 	}
 	// A set-id host must not run commands for whoever gives it this name.
-	if len(os.Args) != 2 || os.Args[1] != protocol || setID() {
+	if len(os.Args) != 2 || os.Args[1] != spawn.Protocol || setID() {
 		syscall.Exit(125)
 	}
 	k := &keeper{conn: 0, caller: unix.Getppid(), pidfd: -1}
@@ -63,7 +64,7 @@ func (k *keeper) serve() {
 	} {
 		sigset.Swap(sig, &sigset.Ignore)
 	}
-	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(&[]byte(processName + "\x00")[0])), 0, 0, 0)
+	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(&[]byte(spawn.Name + "\x00")[0])), 0, 0, 0)
 	defer k.release()
 	for {
 		var o order
@@ -91,6 +92,9 @@ func (k *keeper) serve() {
 
 func (k *keeper) start(o *order, fds []int) (err error) {
 	k.plan = o.Plan
+	for _, fd := range o.Withheld {
+		_ = unix.Close(fd)
+	}
 	if len(fds) != len(o.Targets) {
 		return &gate.Error{Step: "receive descriptors", Errno: unix.EMFILE}
 	}

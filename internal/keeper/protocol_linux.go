@@ -9,13 +9,6 @@ import (
 	"github.com/memcap/memcap/internal/sigset"
 )
 
-// A process is a keeper if these are its whole argument list. The second names
-// the protocol, so that a helper of another version refuses to serve.
-const (
-	processName = "memcap-keeper"
-	protocol    = "--protocol=1"
-)
-
 // Plan is all that the keeper needs to run a command.
 type Plan struct {
 	// Cgroup, if set, is the command's own.
@@ -66,6 +59,8 @@ type order struct {
 	Group int
 	// Targets says which of the command's descriptors each passed one becomes.
 	Targets []int
+	// Withheld are inherited descriptors for the keeper to close.
+	Withheld []int
 	// Signal goes to the command, or with ToGroup to the group that it is in.
 	Signal  syscall.Signal
 	ToGroup bool
