@@ -4,7 +4,7 @@ GUEST  ?= bookworm
 GUESTS := bullseye bookworm trixie
 CROSS  := darwin/arm64 windows/amd64 linux/arm64
 
-.PHONY: build test test-race lint cross test-guest test-guest-all guest-image clean
+.PHONY: build test test-race lint cross test-guest test-guest-all guest-image bench bench-guest test-load fuzz clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/memcap ./cmd/memcap
@@ -42,6 +42,31 @@ test-guest-all:
 
 guest-image:
 	CGO_ENABLED=0 go run ./integration/guest -guest $(GUEST) -image
+
+bench = CGO_ENABLED=0 go test ./integration -run '^$$' -bench '$(1)' -benchtime $(2)
+
+# Each benchmark runs memcap and its peer in turns, and prints their ratio.
+bench:
+	@$(call bench,Start,1000x)
+	@$(call bench,Relay,7x)
+	@$(call bench,Footprint,1x)
+	@$(call bench,Build,7x)
+	@$(MAKE) --no-print-directory bench-guest
+
+bench-guest:
+	@$(MAKE) --no-print-directory test-guest BENCH='Start/cli/(cgroup|systemd)' TESTFLAGS=-test.benchtime=40x
+
+test-load:
+	go test -race -count=1 -timeout 60m ./supervisor -run TestLoad -v -runs 10000
+
+FUZZTIME ?= 10m
+
+fuzz:
+	@set -e; for file in $$(grep -rl '^func Fuzz' --include='*_test.go' .); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z]*\).*/\1/p' $$file); do \
+			go test $$(dirname $$file) -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME); \
+		done; \
+	done
 
 clean:
 	rm -rf bin dist
