@@ -177,7 +177,7 @@ func TestPoolQueue(t *testing.T) {
 	isWaiting := func(r poolRow) bool { return r.State == "waiting" }
 	canceled := poolCall(backend, "queue", "--reserve", "30M", "--queue-timeout", "5min", "--", "true").Start(t)
 	rig.Must(t, "memcap", "kill", poolAwait(t, "it waits", isWaiting).ID)
-	canceled.Wait(t).Want(t, "canceled")
+	poolRecorded(t, canceled.Wait(t).Want(t, "canceled"))
 
 	interrupted := poolCall(backend, "queue", "--reserve", "30M", "--queue-timeout", "5min", "--", "true").Start(t)
 	poolAwait(t, "it waits", isWaiting)
@@ -272,6 +272,14 @@ func TestPoolShellOutlivesThePool(t *testing.T) {
 			t.Errorf("the shell died, or no hint names the pool:\n%s", r)
 		}
 	})
+}
+
+// poolRecorded checks that the history ends with the run, as its report has it.
+func poolRecorded(t testing.TB, r *rig.Result) {
+	t.Helper()
+	if h := poolAsk(t, "history", "--last", "1").Runs; len(h) != 1 || h[0].ID != r.Report.ID || h[0].Verdict != r.Report.Verdict {
+		t.Errorf("the history ends with %+v after\n%s", h, r)
+	}
 }
 
 // poolNothingLeft adds reservations, and the pools' cgroups and slices, to what

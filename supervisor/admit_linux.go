@@ -43,11 +43,13 @@ func (r *run) admit(ctx context.Context, outerRuns []string) (err error) {
 // leavePool gives up the run's place, and adds it to the history.
 func (r *run) leavePool() {
 	res := r.res
-	err := r.ticket.Finish(pool.Outcome{
-		Verdict: string(res.Verdict), Cause: string(res.Cause), ExitCode: res.ExitCode,
-		Peak: res.Peak, Wall: res.Wall, Background: r.detached,
-	})
-	if err != nil {
+	o := pool.Outcome{
+		Verdict: string(res.Verdict), Cause: string(res.Cause), Peak: res.Peak, Wall: res.Wall, Background: r.detached,
+	}
+	if res.Verdict != classify.NotStarted {
+		o.ExitCode = &res.ExitCode
+	}
+	if err := r.ticket.Finish(o); err != nil {
 		res.Warnings = append(res.Warnings, err.Error())
 	}
 }

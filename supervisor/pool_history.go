@@ -66,7 +66,7 @@ type ProgramSummary struct {
 func SummarizeHistory(records []PoolRecord) []ProgramSummary {
 	byProgram := map[string][]PoolRecord{}
 	for _, r := range records {
-		if r.Verdict != classify.NotStarted {
+		if r.Verdict != classify.NotStarted && (r.Verdict != classify.Canceled || r.ExitCode != nil) {
 			byProgram[r.Program] = append(byProgram[r.Program], r)
 		}
 	}

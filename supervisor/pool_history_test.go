@@ -11,6 +11,7 @@ func TestSummarizeHistory(t *testing.T) {
 	mib := func(n int64) *int64 { return new(n << 20) }
 	records := []PoolRecord{
 		{Program: "never", Verdict: classify.NotStarted},
+		{Program: "queued", Verdict: classify.Canceled},
 		{Program: "true", Verdict: classify.OK},
 		{Program: "python3", Verdict: classify.OOM, Cause: new(classify.CauseLimit), Limit: mib(256), Peak: mib(9)},
 		{Program: "make", Verdict: classify.OOM, Cause: new(classify.CausePool), Limit: mib(4096), Peak: mib(64)},

@@ -3,6 +3,7 @@ package pool
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"hash/fnv"
 	"os"
@@ -43,7 +44,11 @@ func Admit(ctx context.Context, req Request) (*Ticket, error) {
 		return nil, err
 	}
 	if err := guard(func() error { return t.wait(ctx) }); err != nil {
-		_ = t.Finish(Outcome{Verdict: notStarted})
+		verdict := notStarted
+		if errors.Is(err, ErrCanceled) {
+			verdict = canceled
+		}
+		_ = t.Finish(Outcome{Verdict: verdict})
 		return nil, err
 	}
 	return t, nil
@@ -318,11 +323,8 @@ func (t *Ticket) Finish(o Outcome) error {
 	t.close()
 	r := Record{
 		Time: time.Now().UTC().Truncate(time.Millisecond), ID: t.req.ID, Pool: t.req.Pool, Program: t.req.Program,
-		Verdict: o.Verdict, Cause: o.Cause, Limit: t.req.Limit, Peak: o.Peak,
+		Verdict: o.Verdict, Cause: o.Cause, ExitCode: o.ExitCode, Limit: t.req.Limit, Peak: o.Peak,
 		WallMS: o.Wall.Milliseconds(), WaitMS: t.waited.Milliseconds(),
-	}
-	if o.Verdict != notStarted {
-		r.ExitCode = &o.ExitCode
 	}
 	if err := t.store.record(r); err != nil {
 		return fmt.Errorf("this run is not in the pool's history: %w", err)

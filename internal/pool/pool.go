@@ -48,9 +48,10 @@ type Request struct {
 // Outcome is how a run ended.
 type Outcome struct {
 	Verdict, Cause string
-	ExitCode       int
-	Peak           *int64
-	Wall           time.Duration
+	// ExitCode is nil if the command never started.
+	ExitCode *int
+	Peak     *int64
+	Wall     time.Duration
 	// Background is set if kept processes live on, and their keeper with them.
 	Background bool
 }

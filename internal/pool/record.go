@@ -2,10 +2,10 @@ package pool
 
 import "time"
 
-const notStarted = "not_started"
+const canceled, notStarted = "canceled", "not_started"
 
 // verdicts orders the ledger's counters. New ones go at the end.
-var verdicts = [...]string{"ok", "failed", "signaled", "oom", "timeout", "canceled", notStarted}
+var verdicts = [...]string{"ok", "failed", "signaled", "oom", "timeout", canceled, notStarted}
 
 // Record is one line of the history, as stored.
 type Record struct {
