@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
@@ -179,10 +180,25 @@ func TestPoolQueue(t *testing.T) {
 	rig.Must(t, "memcap", "kill", poolAwait(t, "it waits", isWaiting).ID)
 	poolRecorded(t, canceled.Wait(t).Want(t, "canceled"))
 
-	interrupted := poolCall(backend, "queue", "--reserve", "30M", "--queue-timeout", "5min", "--", "true").Start(t)
-	poolAwait(t, "it waits", isWaiting)
-	_ = interrupted.Cmd.Process.Signal(syscall.SIGTERM)
-	_ = interrupted.Cmd.Wait()
+	queued := func(via ...string) *rig.Process {
+		call := poolCall(backend, "queue", "--reserve", "30M", "--queue-timeout", "5min", "--", "true")
+		call.Via = via
+		p := call.Start(t)
+		rig.Eventually(t, "it waits", func() bool { return strings.Contains(p.Stderr(), "waiting") })
+		return p
+	}
+	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP} {
+		if signal.Ignored(sig) { // as in a shell's background job
+			continue
+		}
+		p := queued()
+		_ = p.Cmd.Process.Signal(sig)
+		poolRecorded(t, p.Wait(t).Want(t, "not_started").WantStatus(t, 128+int(sig)))
+	}
+	deaf := queued("nohup")
+	_ = deaf.Cmd.Process.Signal(syscall.SIGHUP)
+	_ = deaf.Cmd.Process.Signal(syscall.SIGTERM)
+	deaf.Wait(t).WantStatus(t, 128+int(syscall.SIGTERM))
 
 	// By default a run reserves a quarter of its ceiling.
 	next := rig.Call{Args: []string{"--backend", backend, "-m", "120M", "--queue-timeout", "5min", "--", "true"}, Env: []string{"MEMCAP_POOL=queue"}}.Start(t)

@@ -3,8 +3,10 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"syscall"
 
 	"github.com/memcap/memcap/classify"
+	"github.com/memcap/memcap/internal/foreground"
 	"github.com/memcap/memcap/internal/pool"
 )
 
@@ -22,10 +24,24 @@ func (c *Cmd) reservation() int64 {
 // admit waits for room in the pool, whose limit is the default ceiling.
 func (r *run) admit(ctx context.Context, outerRuns []string) (err error) {
 	c := &r.cmd
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var caught func() syscall.Signal
 	r.ticket, err = pool.Admit(ctx, pool.Request{
 		Pool: c.Pool, ID: r.res.ID, Program: c.Args[0], Limit: r.res.Limit, Reserve: c.reservation(),
-		Timeout: c.QueueTimeout, Outer: outerRuns, OnWait: func(notice string) { r.notice(notice) },
+		Timeout: c.QueueTimeout, Outer: outerRuns,
+		OnWait: func(notice string) {
+			if c.Standalone {
+				caught = foreground.OnEnding(cancel)
+			}
+			r.notice(notice)
+		},
 	})
+	if caught != nil {
+		if sig := caught(); sig != 0 && !errors.Is(err, pool.ErrCanceled) {
+			return interruption(sig)
+		}
+	}
 	if errors.Is(err, pool.ErrCanceled) {
 		r.res.Verdict = classify.Canceled
 	}
