@@ -36,6 +36,8 @@ type poolRow struct {
 	PID                                      int
 	Use                                      int64 `json:"use_bytes"`
 	Reserved                                 int64 `json:"reserved_bytes"`
+	Incident                                 bool
+	Peak                                     int64 `json:"peak_bytes"`
 	WaitMS                                   int64 `json:"wait_ms"`
 }
 

@@ -55,17 +55,3 @@ func (r *run) admit(ctx context.Context, outerRuns []string) (err error) {
 	}
 	return nil
 }
-
-// leavePool gives up the run's place, and adds it to the history.
-func (r *run) leavePool() {
-	res := r.res
-	o := pool.Outcome{
-		Verdict: string(res.Verdict), Cause: string(res.Cause), Peak: res.Peak, Wall: res.Wall, Background: r.detached,
-	}
-	if res.Verdict != classify.NotStarted {
-		o.ExitCode = &res.ExitCode
-	}
-	if err := r.ticket.Finish(o); err != nil {
-		res.Warnings = append(res.Warnings, err.Error())
-	}
-}

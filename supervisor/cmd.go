@@ -132,7 +132,7 @@ type Cmd struct {
 	KeepBackground bool
 	// Session marks a long-lived shell. Each time a command in it runs out of
 	// memory there is an event with a hint, and the evidence is then forgotten,
-	// so the Result describes only how the shell itself ended.
+	// so the Result describes only how the shell itself ended, and the highest peak.
 	Session bool
 	// NoHeadroom stops memcap from ending the command, on Rlimit and Watch,
 	// when the enclosing container is about to run out of memory.

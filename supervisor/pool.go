@@ -25,7 +25,8 @@ type Pool struct {
 	Running    int `json:"running"`
 	Waiting    int `json:"waiting"`
 	Background int `json:"background"`
-	// Finished counts the runs that have ended, by verdict. A reboot may reset it.
+	// Finished counts the runs that have ended, by verdict, and each OOM in a shell.
+	// A reboot may reset it.
 	Finished map[classify.Verdict]int64 `json:"finished"`
 
 	// Units are those directly in the slice of one of root's pools.

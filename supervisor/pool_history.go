@@ -15,14 +15,16 @@ type PoolRecord struct {
 	ID   string `json:"id"`
 	Pool string `json:"pool"`
 	// Program is the base name of the command's first word. No argument is stored.
-	Program  string           `json:"program"`
-	Ended    time.Time        `json:"ended"`
-	Verdict  classify.Verdict `json:"verdict"`
-	Cause    *classify.Cause  `json:"cause"`
-	ExitCode *int             `json:"exit_code"`
-	Limit    *int64           `json:"limit_bytes"`
-	Peak     *int64           `json:"peak_bytes"`
-	WallMS   int64            `json:"wall_ms"`
+	Program string           `json:"program"`
+	Ended   time.Time        `json:"ended"`
+	Verdict classify.Verdict `json:"verdict"`
+	Cause   *classify.Cause  `json:"cause"`
+	// Incident marks an OOM in a shell, which has a record for each under its ID.
+	Incident bool   `json:"incident"`
+	ExitCode *int   `json:"exit_code"`
+	Limit    *int64 `json:"limit_bytes"`
+	Peak     *int64 `json:"peak_bytes"`
+	WallMS   int64  `json:"wall_ms"`
 	// WaitMS is the time spent in the queue.
 	WaitMS int64 `json:"wait_ms"`
 }
@@ -38,7 +40,7 @@ func PoolHistory(name string) ([]PoolRecord, error) {
 	for i, r := range stored {
 		records[i] = PoolRecord{
 			ID: r.ID, Pool: r.Pool, Program: r.Program, Ended: r.Time,
-			Verdict: classify.Verdict(r.Verdict), Cause: unlessZero(classify.Cause(r.Cause)), ExitCode: r.ExitCode,
+			Verdict: classify.Verdict(r.Verdict), Cause: unlessZero(classify.Cause(r.Cause)), Incident: r.Incident, ExitCode: r.ExitCode,
 			Limit: unlessZero(r.Limit), Peak: r.Peak, WallMS: r.WallMS, WaitMS: r.WaitMS,
 		}
 	}

@@ -21,7 +21,10 @@ const (
 
 // session turns each memory failure in a long-lived shell into one event.
 type session struct {
-	run *run
+	run   *run
+	began time.Time
+	// highest is the evidence of the kill with the highest peak.
+	highest keeper.Evidence
 	// asking lets one relay at a time wait for an answer.
 	asking sync.Mutex
 	answer chan struct{}
@@ -36,7 +39,7 @@ type session struct {
 }
 
 func newSession(r *run) *session {
-	return &session{run: r, answer: make(chan struct{}, 1), over: make(chan struct{})}
+	return &session{run: r, began: time.Now(), answer: make(chan struct{}, 1), over: make(chan struct{})}
 }
 
 // catchUp holds output back until every kill so far has had its event, so that
@@ -69,7 +72,10 @@ func (s *session) synced() {
 func (s *session) incident(e *keeper.Evidence) {
 	facts := s.facts(e)
 	facts.ExitCode = ExitOOM
-	s.report(classify.Judge(facts), facts.Victims)
+	if e.Peak > s.highest.Peak {
+		s.highest = *e
+	}
+	s.report(classify.Judge(facts), facts.Victims, e)
 }
 
 // checkText reports a refused allocation, which only the program itself tells of.
@@ -92,11 +98,11 @@ func (s *session) checkText(tap *stream.Tap) {
 	s.holding.Lock()
 	defer s.holding.Unlock()
 	if finding.Verdict == classify.OOM {
-		s.report(s.held, nil)
+		s.report(s.held, nil, new(keeper.Evidence))
 		if s.held = (classify.Finding{}); opensDump(finding) {
 			s.held, s.heldUntil = finding, time.Now().Add(dumpDeadline)
 		} else {
-			s.report(finding, nil)
+			s.report(finding, nil, new(keeper.Evidence))
 		}
 	}
 	if s.timer != nil {
@@ -117,7 +123,7 @@ func opensDump(f classify.Finding) bool {
 func (s *session) flush() {
 	s.holding.Lock()
 	defer s.holding.Unlock()
-	s.report(s.held, nil)
+	s.report(s.held, nil, new(keeper.Evidence))
 	s.held = classify.Finding{}
 }
 
@@ -129,8 +135,12 @@ func (s *session) facts(e *keeper.Evidence) classify.Facts {
 	return facts
 }
 
-func (s *session) report(finding classify.Finding, victims []classify.Process) {
-	if finding.Verdict == classify.OOM {
-		s.run.emitOOM(finding, victims)
+func (s *session) report(finding classify.Finding, victims []classify.Process, e *keeper.Evidence) {
+	if finding.Verdict != classify.OOM {
+		return
+	}
+	s.run.emitOOM(finding, victims)
+	if s.run.ticket != nil {
+		s.run.recordIncident(finding, e, time.Since(s.began))
 	}
 }

@@ -35,6 +35,7 @@ type platform struct {
 	setup   *backend.Setup
 	stdio   *stream.Stdio
 	session *session
+	end     *keeper.Note
 
 	here    cgroupfs.Place
 	hereErr error

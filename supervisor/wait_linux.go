@@ -32,6 +32,7 @@ func (r *run) supervise(ctx context.Context) {
 		end = r.endOrphans()
 		end.Wall = time.Since(began)
 	}
+	r.end = end
 	if r.session != nil {
 		close(r.session.over)
 	}
@@ -191,8 +192,12 @@ func (r *run) measure(end *keeper.Note, status int) {
 	if end.Exited {
 		res.CPU = &end.CPU
 	}
-	if end.Peak > 0 {
-		if res.Peak, res.PeakSource = &end.Peak, "sampled"; end.PeakFromCgroup {
+	highest := &end.Evidence
+	if r.session != nil && r.session.highest.Peak > end.Peak {
+		highest = &r.session.highest
+	}
+	if highest.Peak > 0 {
+		if res.Peak, res.PeakSource = new(highest.Peak), "sampled"; highest.PeakFromCgroup {
 			res.PeakSource = "cgroup"
 		}
 	}

@@ -62,7 +62,7 @@ func metricsText(pools []supervisor.Pool) string {
 		sample(int64(p.Waiting), "state", "waiting")
 		sample(int64(p.Background), "state", "background")
 	})
-	family("pool_finished_runs_total", "counter", "Runs that have ended.", func(p supervisor.Pool, sample sampler) {
+	family("pool_finished_runs_total", "counter", "Runs that have ended, and OOMs in shells.", func(p supervisor.Pool, sample sampler) {
 		for _, verdict := range slices.Sorted(maps.Keys(p.Finished)) {
 			sample(p.Finished[verdict], "verdict", string(verdict))
 		}

@@ -8,13 +8,14 @@ import (
 	"hash/fnv"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/memcap/memcap/internal/size"
 )
 
-// A Ticket is a run's place in a pool, as its host holds it. It is not for
-// concurrent use.
+// A Ticket is a run's place in a pool, as its host holds it. Only
+// [Ticket.Incident] may be called beside its other methods.
 type Ticket struct {
 	req    Request
 	store  store
@@ -22,6 +23,10 @@ type Ticket struct {
 	file   *os.File
 	ledger *ledger
 	waited time.Duration
+
+	// recording keeps an incident from the ledger while that is being unmapped.
+	recording sync.Mutex
+	recordErr error
 }
 
 // Admit waits until the request fits in its pool and in each one around it. The
@@ -300,40 +305,4 @@ func (t *Ticket) Started(pid int, backend, cgroupDir string) {
 		lb.pid.Store(int64(pid))
 		return nil
 	})
-}
-
-// Finish gives up the host's hold on the slot and adds the run to the history.
-// The slot is given up even if there is an error. Later calls do nothing.
-func (t *Ticket) Finish(o Outcome) error {
-	l := t.ledger
-	if l == nil {
-		return nil
-	}
-	_ = guard(func() error {
-		if i := slices.Index(verdicts[:], o.Verdict); i >= 0 {
-			for _, d := range t.chain {
-				l.pools[d.node].verdicts[i].Add(1)
-			}
-		}
-		if !o.Background {
-			l.vacate()
-		}
-		return nil
-	})
-	t.close()
-	r := Record{
-		Time: time.Now().UTC().Truncate(time.Millisecond), ID: t.req.ID, Pool: t.req.Pool, Program: t.req.Program,
-		Verdict: o.Verdict, Cause: o.Cause, ExitCode: o.ExitCode, Limit: t.req.Limit, Peak: o.Peak,
-		WallMS: o.Wall.Milliseconds(), WaitMS: t.waited.Milliseconds(),
-	}
-	if err := t.store.record(r); err != nil {
-		return fmt.Errorf("this run is not in the pool's history: %w", err)
-	}
-	return nil
-}
-
-func (t *Ticket) close() {
-	t.ledger.unmap()
-	_ = t.file.Close()
-	t.ledger = nil
 }

@@ -45,15 +45,17 @@ type Request struct {
 	OnWait func(notice string)
 }
 
-// Outcome is how a run ended.
+// Outcome is how a run, or a command in a shell, ended.
 type Outcome struct {
 	Verdict, Cause string
-	// ExitCode is nil if the command never started.
+	// ExitCode is nil if the command never started, and for an incident.
 	ExitCode *int
 	Peak     *int64
 	Wall     time.Duration
 	// Background is set if kept processes live on, and their keeper with them.
 	Background bool
+	// Recorded is set if the run died of an incident, which stands for its end.
+	Recorded bool
 }
 
 // Order tells a keeper what the pool wants of its run.

@@ -16,6 +16,7 @@ type Record struct {
 	Program  string    `json:"program"`
 	Verdict  string    `json:"verdict"`
 	Cause    string    `json:"cause,omitempty"`
+	Incident bool      `json:"incident,omitempty"`
 	ExitCode *int      `json:"exit_code,omitempty"`
 	Limit    int64     `json:"limit_bytes,omitempty"`
 	Peak     *int64    `json:"peak_bytes,omitempty"`

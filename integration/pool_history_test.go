@@ -1,0 +1,47 @@
+//go:build linux
+
+package integration
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/memcap/memcap/internal/rig"
+)
+
+func poolShell(t *testing.T, backend, pool, input string) *rig.Result {
+	shell := exec.Command("memcap", "shell", "--backend", backend, "--pool", pool, "-m", "48M")
+	shell.Stdin = strings.NewReader(input)
+	return rig.Start(t, shell).Wait(t)
+}
+
+func poolWantOOMs(t *testing.T, pool, count string) {
+	t.Helper()
+	want := `memcap_pool_finished_runs_total{pool="` + pool + `",verdict="oom"} ` + count + "\n"
+	if metrics := rig.Must(t, "memcap", "metrics"); !strings.Contains(metrics, want) {
+		t.Errorf("no %q in\n%s", want, metrics)
+	}
+}
+
+func TestPoolRecordsIncidents(t *testing.T) {
+	rig.EachBackend(t, func(t *testing.T, backend string) {
+		poolSetUp(t, "log", "256M")
+		poolShell(t, backend, "log", "hog 100 60\nexit 0\n").WantStatus(t, 0)
+		h := poolAsk(t, "history").Runs
+		if len(h) != 2 || !h[0].Incident || h[0].Verdict != "oom" || h[1].Incident || h[1].Verdict != "ok" || h[0].ID != h[1].ID {
+			t.Fatalf("history: %+v", h)
+		}
+		// A refused allocation may come before any sample.
+		if backend != "rlimit" && min(h[0].Peak, h[1].Peak) < 40<<20 {
+			t.Errorf("the peak was forgotten: %+v", h)
+		}
+		poolWantOOMs(t, "log", "1")
+	})
+}
+
+func TestPoolCountsAShellsDeathOnce(t *testing.T) {
+	poolSetUp(t, "once", "256M")
+	poolShell(t, "watch", "once", "exec hog 100 60\n").WantStatus(t, 137)
+	poolWantOOMs(t, "once", "1")
+}

@@ -1,0 +1,31 @@
+package supervisor
+
+import (
+	"time"
+
+	"github.com/memcap/memcap/classify"
+	"github.com/memcap/memcap/internal/keeper"
+	"github.com/memcap/memcap/internal/pool"
+)
+
+// recordIncident adds an OOM in a session to the history of its pool.
+func (r *run) recordIncident(f classify.Finding, e *keeper.Evidence, age time.Duration) {
+	r.ticket.Incident(pool.Outcome{Verdict: string(f.Verdict), Cause: string(f.Cause), Peak: unlessZero(e.Peak), Wall: age})
+}
+
+// leavePool gives up the run's place, and adds it to the history.
+func (r *run) leavePool() {
+	res := r.res
+	o := pool.Outcome{
+		Verdict: string(res.Verdict), Cause: string(res.Cause), Peak: res.Peak, Wall: res.Wall, Background: r.detached,
+	}
+	if res.Verdict != classify.NotStarted {
+		o.ExitCode = &res.ExitCode
+	}
+	if end := r.end; end != nil {
+		o.Recorded = end.Repeated && res.Verdict == classify.OOM
+	}
+	if err := r.ticket.Finish(o); err != nil {
+		res.Warnings = append(res.Warnings, err.Error())
+	}
+}
