@@ -3,6 +3,8 @@
 package integration
 
 import (
+	"encoding/json"
+	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
@@ -44,4 +46,26 @@ func TestPoolCountsAShellsDeathOnce(t *testing.T) {
 	poolSetUp(t, "once", "256M")
 	poolShell(t, "watch", "once", "exec hog 100 60\n").WantStatus(t, 137)
 	poolWantOOMs(t, "once", "1")
+}
+
+type poolProgram struct {
+	Program   string
+	Suggested int64 `json:"suggested_limit_bytes"`
+}
+
+func poolSummary(t *testing.T) []poolProgram {
+	var summary struct{ Programs []poolProgram }
+	if err := json.Unmarshal([]byte(rig.Must(t, "memcap", "history", "--summary", "--json")), &summary); err != nil {
+		t.Fatal(err)
+	}
+	return summary.Programs
+}
+
+func TestPoolSuggestionServesOnRlimit(t *testing.T) {
+	rig.Need(t, "python3")
+	poolSetUp(t, "advice", "256M")
+	command := []string{"--", "python3", "-c", "import mmap, time; m = mmap.mmap(-1, 100 << 20); time.sleep(0.5)"}
+	poolCall("rlimit", "advice", command...).Run(t).Want(t, "ok")
+	limit := fmt.Sprintf("%dM", poolSummary(t)[0].Suggested>>20)
+	rig.Run(t, append([]string{"--backend", "rlimit", "-m", limit}, command...)...).Want(t, "ok")
 }

@@ -24,7 +24,11 @@ type PoolRecord struct {
 	ExitCode *int   `json:"exit_code"`
 	Limit    *int64 `json:"limit_bytes"`
 	Peak     *int64 `json:"peak_bytes"`
-	WallMS   int64  `json:"wall_ms"`
+	// PeakAddressSpace is the most in one process. It is set only where the
+	// ceiling bounded that too: on Rlimit, with no Limits.AddressSpace.
+	PeakAddressSpace *int64   `json:"peak_address_space_bytes"`
+	Backend          *Backend `json:"backend"`
+	WallMS           int64    `json:"wall_ms"`
 	// WaitMS is the time spent in the queue.
 	WaitMS int64 `json:"wait_ms"`
 }
@@ -42,6 +46,7 @@ func PoolHistory(name string) ([]PoolRecord, error) {
 			ID: r.ID, Pool: r.Pool, Program: r.Program, Ended: r.Time,
 			Verdict: classify.Verdict(r.Verdict), Cause: unlessZero(classify.Cause(r.Cause)), Incident: r.Incident, ExitCode: r.ExitCode,
 			Limit: unlessZero(r.Limit), Peak: r.Peak, WallMS: r.WallMS, WaitMS: r.WaitMS,
+			PeakAddressSpace: unlessZero(r.AddressSpace), Backend: unlessZero(Backend(r.Backend)),
 		}
 	}
 	return records, nil
@@ -57,7 +62,7 @@ type ProgramSummary struct {
 	P95 *int64 `json:"p95_bytes"`
 	Max *int64 `json:"max_bytes"`
 	// Suggested is the limit that would have served every run: the most that one
-	// needed and a quarter more, rounded up to 16 MiB.
+	// needed, in memory or PeakAddressSpace, and a quarter more, rounded up to 16 MiB.
 	Suggested *int64 `json:"suggested_limit_bytes"`
 	// AtLeast makes Suggested a lower bound: some run was cut short for memory,
 	// so how much it needed is not known.
@@ -87,13 +92,16 @@ func summarizeProgram(records []PoolRecord) ProgramSummary {
 		if r.Peak != nil {
 			peaks, needed = append(peaks, *r.Peak), max(needed, *r.Peak)
 		}
+		if r.PeakAddressSpace != nil {
+			needed = max(needed, *r.PeakAddressSpace)
+		}
 		if r.Verdict != classify.OOM {
 			continue
 		}
 		s.OOMs++
 		s.AtLeast = true
 		// A refused allocation leaves the peak far below the ceiling that it hit.
-		if r.Limit != nil && r.Cause != nil && (*r.Cause == classify.CauseLimit || *r.Cause == classify.CauseThrashing) {
+		if r.Limit != nil && r.hitCeiling() {
 			needed = max(needed, *r.Limit)
 		}
 	}
@@ -104,4 +112,14 @@ func summarizeProgram(records []PoolRecord) ProgramSummary {
 	const step = 16 << 20
 	s.Suggested = unlessZero((needed + needed/4 + step - 1) / step * step)
 	return s
+}
+
+func (r *PoolRecord) hitCeiling() bool {
+	if r.Cause == nil {
+		return false
+	}
+	if *r.Cause == classify.CauseAddressSpace {
+		return r.Backend != nil && *r.Backend == Rlimit
+	}
+	return *r.Cause == classify.CauseLimit || *r.Cause == classify.CauseThrashing
 }

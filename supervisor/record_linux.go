@@ -10,7 +10,17 @@ import (
 
 // recordIncident adds an OOM in a session to the history of its pool.
 func (r *run) recordIncident(f classify.Finding, e *keeper.Evidence, age time.Duration) {
-	r.ticket.Incident(pool.Outcome{Verdict: string(f.Verdict), Cause: string(f.Cause), Peak: unlessZero(e.Peak), Wall: age})
+	o := pool.Outcome{Verdict: string(f.Verdict), Cause: string(f.Cause), Peak: unlessZero(e.Peak), Wall: age}
+	r.describeUse(&o, e)
+	r.ticket.Incident(o)
+}
+
+// describeUse adds what a limit is suggested from.
+func (r *run) describeUse(o *pool.Outcome, e *keeper.Evidence) {
+	o.Backend = string(r.res.Backend)
+	if r.res.Backend == Rlimit && r.cmd.Limits.AddressSpace == 0 {
+		o.AddressSpace = e.PeakAddressSpace
+	}
 }
 
 // leavePool gives up the run's place, and adds it to the history.
@@ -23,6 +33,7 @@ func (r *run) leavePool() {
 		o.ExitCode = &res.ExitCode
 	}
 	if end := r.end; end != nil {
+		r.describeUse(&o, &end.Evidence)
 		o.Recorded = end.Repeated && res.Verdict == classify.OOM
 	}
 	if err := r.ticket.Finish(o); err != nil {

@@ -59,6 +59,7 @@ func (t *Ticket) recordOf(o Outcome) Record {
 	return Record{
 		Time: time.Now().UTC().Truncate(time.Millisecond), ID: t.req.ID, Pool: t.req.Pool, Program: t.req.Program,
 		Verdict: o.Verdict, Cause: o.Cause, ExitCode: o.ExitCode, Limit: t.req.Limit, Peak: o.Peak,
+		AddressSpace: o.AddressSpace, Backend: o.Backend,
 		WallMS: o.Wall.Milliseconds(), WaitMS: t.waited.Milliseconds(),
 	}
 }

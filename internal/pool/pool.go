@@ -52,6 +52,9 @@ type Outcome struct {
 	ExitCode *int
 	Peak     *int64
 	Wall     time.Duration
+	Backend  string
+	// AddressSpace is the most in one process, if the ceiling bounded that too.
+	AddressSpace int64
 	// Background is set if kept processes live on, and their keeper with them.
 	Background bool
 	// Recorded is set if the run died of an incident, which stands for its end.

@@ -9,17 +9,19 @@ var verdicts = [...]string{"ok", "failed", "signaled", "oom", "timeout", cancele
 
 // Record is one line of the history, as stored.
 type Record struct {
-	Format   int       `json:"format"`
-	Time     time.Time `json:"time"`
-	ID       string    `json:"id"`
-	Pool     string    `json:"pool"`
-	Program  string    `json:"program"`
-	Verdict  string    `json:"verdict"`
-	Cause    string    `json:"cause,omitempty"`
-	Incident bool      `json:"incident,omitempty"`
-	ExitCode *int      `json:"exit_code,omitempty"`
-	Limit    int64     `json:"limit_bytes,omitempty"`
-	Peak     *int64    `json:"peak_bytes,omitempty"`
-	WallMS   int64     `json:"wall_ms"`
-	WaitMS   int64     `json:"wait_ms,omitempty"`
+	Format       int       `json:"format"`
+	Time         time.Time `json:"time"`
+	ID           string    `json:"id"`
+	Pool         string    `json:"pool"`
+	Program      string    `json:"program"`
+	Verdict      string    `json:"verdict"`
+	Cause        string    `json:"cause,omitempty"`
+	Incident     bool      `json:"incident,omitempty"`
+	ExitCode     *int      `json:"exit_code,omitempty"`
+	Limit        int64     `json:"limit_bytes,omitempty"`
+	Peak         *int64    `json:"peak_bytes,omitempty"`
+	AddressSpace int64     `json:"peak_address_space_bytes,omitempty"`
+	Backend      string    `json:"backend,omitempty"`
+	WallMS       int64     `json:"wall_ms"`
+	WaitMS       int64     `json:"wait_ms,omitempty"`
 }
