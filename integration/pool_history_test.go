@@ -69,3 +69,13 @@ func TestPoolSuggestionServesOnRlimit(t *testing.T) {
 	limit := fmt.Sprintf("%dM", poolSummary(t)[0].Suggested>>20)
 	rig.Run(t, append([]string{"--backend", "rlimit", "-m", limit}, command...)...).Want(t, "ok")
 }
+
+func TestPoolSummaryLooksIntoShells(t *testing.T) {
+	poolSetUp(t, "names", "256M")
+	titled := rig.Dir(t) + "/job hunter2"
+	rig.Must(t, "ln", "-s", rig.Hog(), titled)
+	poolCall("watch", "names", "-c", rig.Quote(titled)+" 20 1; true").Run(t).Want(t, "ok")
+	if programs := poolSummary(t); len(programs) != 1 || programs[0].Program != "job" {
+		t.Errorf("got %+v", programs)
+	}
+}

@@ -15,7 +15,9 @@ type PoolRecord struct {
 	ID   string `json:"id"`
 	Pool string `json:"pool"`
 	// Program is the base name of the command's first word. No argument is stored.
-	Program string           `json:"program"`
+	Program string `json:"program"`
+	// Largest is the name of the largest process seen, up to any space in it.
+	Largest *string          `json:"largest_process"`
 	Ended   time.Time        `json:"ended"`
 	Verdict classify.Verdict `json:"verdict"`
 	Cause   *classify.Cause  `json:"cause"`
@@ -43,7 +45,7 @@ func PoolHistory(name string) ([]PoolRecord, error) {
 	records := make([]PoolRecord, len(stored))
 	for i, r := range stored {
 		records[i] = PoolRecord{
-			ID: r.ID, Pool: r.Pool, Program: r.Program, Ended: r.Time,
+			ID: r.ID, Pool: r.Pool, Program: r.Program, Largest: unlessZero(r.Largest), Ended: r.Time,
 			Verdict: classify.Verdict(r.Verdict), Cause: unlessZero(classify.Cause(r.Cause)), Incident: r.Incident, ExitCode: r.ExitCode,
 			Limit: unlessZero(r.Limit), Peak: r.Peak, WallMS: r.WallMS, WaitMS: r.WaitMS,
 			PeakAddressSpace: unlessZero(r.AddressSpace), Backend: unlessZero(Backend(r.Backend)),
@@ -69,12 +71,14 @@ type ProgramSummary struct {
 	AtLeast bool `json:"suggested_at_least"`
 }
 
-// SummarizeHistory sums up the runs that started, sorted by program.
+// SummarizeHistory sums up the runs that started, sorted by program. A shell
+// counts as its largest process.
 func SummarizeHistory(records []PoolRecord) []ProgramSummary {
 	byProgram := map[string][]PoolRecord{}
 	for _, r := range records {
 		if r.Verdict != classify.NotStarted && (r.Verdict != classify.Canceled || r.ExitCode != nil) {
-			byProgram[r.Program] = append(byProgram[r.Program], r)
+			program := r.filedUnder()
+			byProgram[program] = append(byProgram[program], r)
 		}
 	}
 	summaries := make([]ProgramSummary, 0, len(byProgram))
@@ -85,7 +89,7 @@ func SummarizeHistory(records []PoolRecord) []ProgramSummary {
 }
 
 func summarizeProgram(records []PoolRecord) ProgramSummary {
-	s := ProgramSummary{Program: records[0].Program, Runs: len(records)}
+	s := ProgramSummary{Program: records[0].filedUnder(), Runs: len(records)}
 	var peaks []int64
 	var needed int64
 	for _, r := range records {
@@ -122,4 +126,12 @@ func (r *PoolRecord) hitCeiling() bool {
 		return r.Backend != nil && *r.Backend == Rlimit
 	}
 	return *r.Cause == classify.CauseLimit || *r.Cause == classify.CauseThrashing
+}
+
+func (r *PoolRecord) filedUnder() string {
+	shells := []string{"ash", "bash", "csh", "dash", "fish", "ksh", "mksh", "sh", "tcsh", "zsh"}
+	if r.Largest != nil && slices.Contains(shells, r.Program) {
+		return *r.Largest
+	}
+	return r.Program
 }

@@ -17,7 +17,7 @@ func (r *run) recordIncident(f classify.Finding, e *keeper.Evidence, age time.Du
 
 // describeUse adds what a limit is suggested from.
 func (r *run) describeUse(o *pool.Outcome, e *keeper.Evidence) {
-	o.Backend = string(r.res.Backend)
+	o.Backend, o.Largest = string(r.res.Backend), e.Largest.Name
 	if r.res.Backend == Rlimit && r.cmd.Limits.AddressSpace == 0 {
 		o.AddressSpace = e.PeakAddressSpace
 	}
@@ -34,6 +34,9 @@ func (r *run) leavePool() {
 	}
 	if end := r.end; end != nil {
 		r.describeUse(&o, &end.Evidence)
+		if r.session != nil && r.session.highest.Peak > 0 {
+			o.Largest = "" // the peak may be an incident's, whose record names its process
+		}
 		o.Recorded = end.Repeated && res.Verdict == classify.OOM
 	}
 	if err := r.ticket.Finish(o); err != nil {

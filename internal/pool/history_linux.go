@@ -76,7 +76,7 @@ func History(name string) ([]Record, error) {
 			if json.Unmarshal(line, &r) != nil || r.Format != historyFormat || !Within(r.Pool, name) {
 				continue
 			}
-			for _, field := range []*string{&r.ID, &r.Pool, &r.Program, &r.Verdict, &r.Cause, &r.Backend} {
+			for _, field := range []*string{&r.ID, &r.Pool, &r.Program, &r.Largest, &r.Verdict, &r.Cause, &r.Backend} {
 				*field = printable(*field, maxProgram)
 			}
 			records = append(records, r)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -56,10 +57,12 @@ func (t *Ticket) count(verdict string) {
 }
 
 func (t *Ticket) recordOf(o Outcome) Record {
+	// A process may put its arguments in its name, as npm does.
+	largest, _, _ := strings.Cut(o.Largest, " ")
 	return Record{
 		Time: time.Now().UTC().Truncate(time.Millisecond), ID: t.req.ID, Pool: t.req.Pool, Program: t.req.Program,
 		Verdict: o.Verdict, Cause: o.Cause, ExitCode: o.ExitCode, Limit: t.req.Limit, Peak: o.Peak,
-		AddressSpace: o.AddressSpace, Backend: o.Backend,
+		Largest: printable(largest, maxProgram), AddressSpace: o.AddressSpace, Backend: o.Backend,
 		WallMS: o.Wall.Milliseconds(), WaitMS: t.waited.Milliseconds(),
 	}
 }

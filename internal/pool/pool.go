@@ -53,6 +53,8 @@ type Outcome struct {
 	Peak     *int64
 	Wall     time.Duration
 	Backend  string
+	// Largest is the name of the largest process.
+	Largest string
 	// AddressSpace is the most in one process, if the ceiling bounded that too.
 	AddressSpace int64
 	// Background is set if kept processes live on, and their keeper with them.

@@ -14,6 +14,7 @@ type Record struct {
 	ID           string    `json:"id"`
 	Pool         string    `json:"pool"`
 	Program      string    `json:"program"`
+	Largest      string    `json:"largest_process,omitempty"`
 	Verdict      string    `json:"verdict"`
 	Cause        string    `json:"cause,omitempty"`
 	Incident     bool      `json:"incident,omitempty"`
