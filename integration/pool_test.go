@@ -173,6 +173,7 @@ func TestPoolQueue(t *testing.T) {
 	late.Want(t, "not_started").WantStatus(t, 75)
 	never := poolCall(backend, "queue", "--reserve", "101M", "--", "touch", ran).Run(t)
 	never.Want(t, "not_started").WantStatus(t, 125)
+	poolCall(backend, "queue", "-m", "16M", "--reserve", "17M", "--", "touch", ran).Run(t).WantStatus(t, 125)
 	if _, err := os.Stat(ran); err == nil || !strings.Contains(never.Stderr, "can never fit") || strings.Contains(never.Stderr, "waiting") {
 		t.Errorf("a refused command ran, or waited:\n%s", never)
 	}

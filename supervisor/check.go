@@ -50,10 +50,21 @@ func (c *Cmd) check() error {
 	case c.Pool != "" && c.Unit.Slice != "":
 		return errors.New("a pool has a slice of its own; give either the pool or the slice")
 	}
+	if err := c.checkReserve(); err != nil {
+		return err
+	}
 	if c.Dir != "" {
 		if info, err := os.Stat(c.Dir); err != nil || !info.IsDir() {
 			return fmt.Errorf("%q is not a directory that can be entered; give an existing working directory", c.Dir)
 		}
+	}
+	return nil
+}
+
+func (c *Cmd) checkReserve() error {
+	if ceiling := c.Limits.Memory; c.Pool != "" && ceiling > 0 && c.Reserve > ceiling {
+		return fmt.Errorf("a reservation of %s is more than the ceiling of %s lets the command use; lower --reserve, or raise --memory",
+			size.Format(c.Reserve), size.Format(ceiling))
 	}
 	return nil
 }

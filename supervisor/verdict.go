@@ -82,7 +82,13 @@ func (r *run) noticeUnhonoured() {
 	if len(names) > 0 {
 		r.notice(fmt.Sprintf("the %s backend can't honour %s", backend, strings.Join(names, ", ")))
 	}
-	if backend == None && (c.Limits.Memory > 0 || c.Pool != "") {
+	switch {
+	case backend == None && c.Pool != "":
+		r.notice("the run's own ceiling is not enforced, as the backend is none, but it may be ended when pool " + c.Pool + " runs out")
+	case backend == None && c.Limits.Memory > 0:
 		r.notice("the memory limit is not enforced: the backend is none")
+	}
+	if c.Pool == "" && c.Reserve > 0 {
+		r.notice("--reserve has no effect without a pool; name one with --pool")
 	}
 }

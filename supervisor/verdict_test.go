@@ -1,0 +1,24 @@
+package supervisor
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestNothingIsDroppedInSilence(t *testing.T) {
+	for _, c := range []struct {
+		cmd     Cmd
+		backend Backend
+		want    string
+	}{
+		{Cmd{Reserve: 1 << 20}, Watch, "no effect without a pool"},
+		{Cmd{Reserve: 1 << 20, Pool: "p"}, Watch, ""},
+		{Cmd{Pool: "p"}, None, "may be ended when pool p runs out"},
+	} {
+		r := &run{cmd: c.cmd, res: &Result{Backend: c.backend, Enforced: c.backend != None}}
+		r.noticeUnhonoured()
+		if got := strings.Join(r.res.Warnings, "\n"); !strings.Contains(got, c.want) || c.want == "" && got != "" {
+			t.Errorf("on %s: got %q, want %q", c.backend, got, c.want)
+		}
+	}
+}
