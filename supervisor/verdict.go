@@ -88,6 +88,9 @@ func (r *run) noticeUnhonoured() {
 	case backend == None && c.Limits.Memory > 0:
 		r.notice("the memory limit is not enforced: the backend is none")
 	}
+	if swap := c.Limits.Swap; c.Pool != "" && (backend == Cgroup || backend == Systemd) && (swap > 0 || swap == Unlimited) {
+		r.notice(fmt.Sprintf("--swap has no effect: on the %s backend a pool allows no swap", backend))
+	}
 	if c.Pool == "" && c.Reserve > 0 {
 		r.notice("--reserve has no effect without a pool; name one with --pool")
 	}
