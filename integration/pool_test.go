@@ -317,3 +317,20 @@ func poolNothingLeft(t testing.TB) {
 		return rig.Exec(t, "find", "/sys/fs/cgroup", "-name", "memcap.pool."+name, "-o", "-name", "memcap-"+name+"*.slice").Stdout == ""
 	})
 }
+
+func TestPoolInDoctor(t *testing.T) {
+	poolSetUp(t, "ward", "64M")
+	for _, c := range []struct{ env, backend, warning string }{
+		{"MEMCAP_MEMORY=off", "watch", "only measured"},
+		{"MEMCAP_POOL=ward", "watch", ""},
+		{"MEMCAP_POOL=ward MEMCAP_MEMORY=off", "watch", "all 64M of pool ward"},
+		{"MEMCAP_POOL=nosuch", "", "nosuch"},
+		{"MEMCAP_POOL=ward MEMCAP_MEMORY=1G", "", "can never fit"},
+	} {
+		r := rig.Exec(t, strings.Fields("env "+c.env+" memcap doctor --json --backend watch")...)
+		warnings := strings.Join(podDiagnose(t, r, c.backend, "untested untested untested working").Warnings, "\n")
+		if !strings.Contains(warnings, c.warning) || c.warning == "" && strings.Contains(warnings, "no ceiling") {
+			t.Errorf("%s: got the warnings %q, want %q", c.env, warnings, c.warning)
+		}
+	}
+}

@@ -48,10 +48,18 @@ func (r *run) admit(ctx context.Context, outerRuns []string) (err error) {
 	if err != nil || c.Limits.Memory != 0 {
 		return err
 	}
-	for _, level := range r.ticket.Chain() {
-		if r.res.Limit == 0 || level.Limit <= r.res.Limit {
-			r.res.Limit, r.res.LimitSource = level.Limit, "pool "+level.Name
+	level := tightest(r.ticket.Chain())
+	r.res.Limit, r.res.LimitSource = level.Limit, "pool "+level.Name
+	return nil
+}
+
+// tightest returns the smallest pool, and of equals the innermost.
+func tightest(chain []pool.Level) pool.Level {
+	least := chain[0]
+	for _, level := range chain {
+		if level.Limit <= least.Limit {
+			least = level
 		}
 	}
-	return nil
+	return least
 }

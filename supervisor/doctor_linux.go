@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcap/memcap/internal/enclosing"
+	"github.com/memcap/memcap/internal/pool"
 	"github.com/memcap/memcap/internal/size"
 )
 
@@ -21,7 +23,8 @@ func (c *Cmd) diagnose(ctx context.Context) *Diagnosis {
 	if chosen != nil {
 		skipped = chosen.Skipped
 	}
-	if err == nil {
+	budget, poolErr := c.lookUpPool()
+	if err = cmp.Or(poolErr, err); err == nil {
 		d.Backend = chosen.Backend
 	}
 	for _, backend := range enforcingBackends() {
@@ -43,19 +46,39 @@ func (c *Cmd) diagnose(ctx context.Context) *Diagnosis {
 	if err != nil {
 		d.warn("no command would start: " + err.Error())
 	}
-	d.judgeCeiling(c.Limits)
+	if poolErr == nil {
+		d.judgeCeiling(c.Limits.Memory, budget)
+	}
 	return d
 }
 
-func (d *Diagnosis) judgeCeiling(l Limits) {
-	switch {
-	case l.Memory == 0:
-		d.warn("no ceiling is set, so runs are only measured")
-	case d.Headroom != nil && l.Memory > *d.Headroom:
-		d.warn(fmt.Sprintf("the ceiling of %s does not fit in the %s left under the enclosing limit; lower it, or raise that limit",
-			size.Format(l.Memory), size.Format(*d.Headroom)))
+// lookUpPool returns the smallest of c's pools, if it has any, or the error
+// with which they would refuse it.
+func (c *Cmd) lookUpPool() (pool.Level, error) {
+	if c.Pool == "" {
+		return pool.Level{}, nil
 	}
-	if l.Memory > 0 && d.Backend == Rlimit {
+	chain, err := pool.Lookup(c.Pool)
+	if err != nil {
+		return pool.Level{}, err
+	}
+	return tightest(chain), cmp.Or(c.checkReserve(), pool.CheckFit(chain, c.reservation()))
+}
+
+func (d *Diagnosis) judgeCeiling(memory int64, budget pool.Level) {
+	ceiling := max(cmp.Or(memory, budget.Limit), 0)
+	most := min(cmp.Or(ceiling, budget.Limit), cmp.Or(budget.Limit, ceiling))
+	switch {
+	case most == 0:
+		d.warn("no ceiling is set, so runs are only measured")
+	case ceiling == 0:
+		d.warn(fmt.Sprintf("no ceiling is set, so one run may take all %s of pool %s", size.Format(budget.Limit), budget.Name))
+	}
+	if d.Headroom != nil && most > *d.Headroom {
+		d.warn(fmt.Sprintf("the ceiling of %s does not fit in the %s left under the enclosing limit; lower it, or raise that limit",
+			size.Format(most), size.Format(*d.Headroom)))
+	}
+	if ceiling > 0 && d.Backend == Rlimit {
 		d.warn("rlimit counts address space, of which Go, Node and JVM programs reserve far more than they use; for them, use --fallback watch")
 	}
 }

@@ -9,7 +9,9 @@ import (
 
 func (c *Cmd) diagnose(context.Context) *Diagnosis {
 	d := new(Diagnosis)
-	if (c.Backend == Auto && c.Fallback != Fail) || c.Backend == None {
+	if c.Pool != "" {
+		d.Warnings = []string{"no command would start: pools need Linux"}
+	} else if (c.Backend == Auto && c.Fallback != Fail) || c.Backend == None {
 		d.Backend = None
 	}
 	for _, backend := range enforcingBackends() {

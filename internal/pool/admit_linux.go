@@ -111,10 +111,15 @@ func (t *Ticket) refresh() error {
 			return err
 		}
 	}
-	for _, d := range slices.Backward(t.chain) {
-		if t.req.Reserve > d.Limit {
+	return CheckFit(t.chain.levels(), t.req.Reserve)
+}
+
+// CheckFit refuses a reservation that no wait would make room for.
+func CheckFit(chain []Level, reserve int64) error {
+	for _, d := range slices.Backward(chain) {
+		if reserve > d.Limit {
 			return fmt.Errorf("a reservation of %s can never fit in pool %s of %s: lower --reserve (by default a quarter of --memory), or enlarge the pool",
-				size.Format(t.req.Reserve), d.Name, size.Format(d.Limit))
+				size.Format(reserve), d.Name, size.Format(d.Limit))
 		}
 	}
 	return nil
