@@ -119,9 +119,17 @@ func (r *run) describeSetup() {
 	if kills, ok := r.outer.Kills(); ok {
 		r.sharedKills = &kills
 	}
-	if room, ok := r.outer.Room(); ok && res.Limit > room && r.ticket == nil {
+	most := res.Limit
+	if r.ticket != nil {
+		if setup.Cgroup != "" { // then the pool is itself an enclosing limit
+			return
+		}
+		budget := tightest(r.ticket.Chain()).Limit
+		most = min(cmp.Or(most, budget), budget)
+	}
+	if room, ok := r.outer.Room(); ok && most > room {
 		res.Warnings = append(res.Warnings, fmt.Sprintf("the ceiling of %s does not fit in the %s left under the enclosing limit of %s (cgroup %s)",
-			size.Format(res.Limit), size.Format(max(room, 0)), size.Format(r.outer.Limit), r.outer.Name))
+			size.Format(most), size.Format(max(room, 0)), size.Format(r.outer.Limit), r.outer.Name))
 	}
 }
 
