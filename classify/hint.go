@@ -91,6 +91,10 @@ func (j *judgement) limitHint() []sentence {
 			"Or try --fallback watch.",
 		}
 	}
+	var restart sentence
+	if strings.HasPrefix(setting, "the limit of pool ") {
+		restart = spare("A live shell or run keeps its old ceiling until it is restarted.")
+	}
 	advice := adviseOn(f.Command)
 	return []sentence{
 		{
@@ -102,6 +106,7 @@ func (j *judgement) limitHint() []sentence {
 		must(advice.clientSide),
 		reserves,
 		must("Only if that fails, raise " + setting + ", and the container's limit with it."),
+		restart,
 	}
 }
 

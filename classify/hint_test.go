@@ -49,6 +49,7 @@ func TestHints(t *testing.T) {
 		{with(func(f *Facts) { f.Peak, f.Victims = 0, nil }), nil, "peak"},
 		{with(func(f *Facts) { f.LimitSource = "default" }), []string{"--memory"}, ""},
 		{with(func(f *Facts) { f.LimitSource = "/etc/memcap/config.toml:3" }), []string{"config.toml:3"}, "--memory"},
+		{with(func(f *Facts) { f.LimitSource = "pool agents" }), []string{"pool agents", "keeps its old ceiling"}, ""},
 		{with(func(f *Facts) { f.EndedFor = CauseThrashing }), []string{"stalled", "narrower"}, ""},
 		{with(func(f *Facts) { f.EndedFor, f.Pool, f.PoolLimit = CausePool, "agents", 8<<30 }), []string{"8G", "agents", "retry later"}, ""},
 		{with(func(f *Facts) { f.EndedFor, f.OuterName, f.OuterLimit = CauseOuter, "a.service", 128*mib }), []string{"128M", "a.service", "will not help"}, ""},
