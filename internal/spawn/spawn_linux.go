@@ -44,7 +44,8 @@ func Keeper(binary string) (*Process, error) {
 	// place. The runtime opens the null device for the closed outputs.
 	closed := ^uintptr(0)
 	p.PID, err = syscall.ForkExec(binary, []string{Name, Protocol}, &syscall.ProcAttr{
-		Env:   append([]string{"GOMAXPROCS=1"}, os.Environ()...), // the runtime takes the first
+		// The runtime takes the first value. A huge page would double its size.
+		Env:   append([]string{"GOMAXPROCS=1", "GODEBUG=disablethp=1"}, os.Environ()...),
 		Files: []uintptr{uintptr(pair[1]), closed, closed},
 		Sys:   &syscall.SysProcAttr{Setpgid: p.Group != 0},
 	})

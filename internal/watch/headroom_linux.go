@@ -9,8 +9,10 @@ const (
 	minMargin = 32 * mib
 	// sizeable is the least that a tree must hold to be worth ending.
 	sizeable = 4 * mib
-	// reaction is the time allowed for a sample to be late and a kill to take effect.
+	// reaction is the least time allowed for a sample to be late and a kill to
+	// take effect, and maxLag the most lateness that is allowed for on top.
 	reaction = 10 * time.Millisecond
+	maxLag   = 100 * time.Millisecond
 )
 
 // headroom ends a growing tree before its container fills, since the kernel's
@@ -24,6 +26,8 @@ type headroom struct {
 	readAt time.Time
 	// filling is how fast the room has lately shrunk, in bytes a second.
 	filling float64
+	// lag is how late samples have lately been.
+	lag time.Duration
 	// use is the tree's at the last check. Growth is measured from base, its
 	// least since a moment before the room ran short; mark is the next base.
 	use, base, mark int64
@@ -32,13 +36,21 @@ type headroom struct {
 
 // margin returns the room below which this tree is ended. Runs in one
 // container don't talk to each other. Each derives its margin from its own
-// size, from half the full margin for the smallest to all of it for one that
-// holds half the container, so the largest gives way first.
+// size, from three quarters of the full margin for the smallest to five for one
+// that holds half the container, so the largest gives way first.
 func (h *headroom) margin(use int64) int64 {
-	full := max(minMargin, h.limit/20) + int64(h.filling*reaction.Seconds())
+	full := max(minMargin, h.limit/20) + int64(h.filling*h.reaction())
 	full = min(full, h.limit/4)
-	return int64(float64(full) * min(0.5+float64(use)/float64(h.limit), 1))
+	return int64(float64(full) * min(0.75+float64(use)/float64(h.limit), 1.25))
 }
+
+// late notes by how much a sample missed its time, as on a crowded machine.
+func (h *headroom) late(by time.Duration) {
+	h.lag = max(h.lag*7/8, min(by, maxLag))
+}
+
+// reaction is the time in seconds for which the container may fill unseen.
+func (h *headroom) reaction() float64 { return (reaction + 4*h.lag).Seconds() }
 
 // check reports whether the tree must end now, and if not, how much it could
 // grow before it must. speed is the tree's own growth in bytes a second.
@@ -55,7 +67,7 @@ func (h *headroom) check(now time.Time, use int64, speed float64) (end bool, gap
 	h.base = min(h.base, use)
 	// A tree smaller than what is left could double and still fit, unless others
 	// are taking that room too.
-	need := use + int64(max(h.filling-speed, 0)*reaction.Seconds())
+	need := use + int64(max(h.filling-speed, 0)*h.reaction())
 	over := func() bool { return h.room < min(margin, need) }
 	if grew && use-h.base >= mib && use >= sizeable && over() {
 		// A larger run may have given way just now.

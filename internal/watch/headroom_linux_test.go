@@ -117,6 +117,19 @@ func TestHeadroomAllowsForTheSpeedOfOthers(t *testing.T) {
 	}
 }
 
+// Others fill the container between samples that come 40 ms late.
+func TestHeadroomAllowsForLateSamples(t *testing.T) {
+	room, use, now := int64(300*mib), int64(4*mib), time.Now()
+	h := headroom{limit: 512 * mib, read: func() (int64, bool) { return room, true }}
+	for ended := false; !ended; ended, _ = h.check(now, use, 25e6) {
+		now, room, use = now.Add(40*time.Millisecond), room-30*mib, use+mib
+		h.late(40 * time.Millisecond)
+	}
+	if room < 60*mib {
+		t.Errorf("ended with %d MiB left, which the others fill in two samples", room/mib)
+	}
+}
+
 func TestHeadroomLooksAgain(t *testing.T) {
 	rooms := []int64{8 * mib, 200 * mib}
 	h := headroom{limit: 512 * mib, read: func() (room int64, ok bool) {

@@ -66,6 +66,7 @@ type Watch struct {
 	pace     pace
 	headroom *headroom
 	audit    audit
+	due      time.Time // of the next sample, had this one taken no time
 
 	peak, peakSpace int64
 	largest         Process
@@ -100,6 +101,9 @@ func (w *Watch) Sample() Reading {
 		w.open()
 	}
 	now, before := time.Now(), processorTime()
+	if w.headroom != nil && !w.due.IsZero() {
+		w.headroom.late(now.Sub(w.due))
+	}
 	w.tree.update(now)
 	s := w.tree.tally(w.audit.shmem, w.cfg.Swap)
 	due := w.auditDue(now, s)
@@ -121,6 +125,7 @@ func (w *Watch) Sample() Reading {
 	if !w.cfg.Enforce && w.headroom == nil {
 		r.Next = max(r.Next, 2*minPause)
 	}
+	w.due = now.Add(r.Next)
 	return r
 }
 
