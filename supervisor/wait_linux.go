@@ -118,6 +118,7 @@ func (r *run) timeout(used time.Duration) <-chan time.Time {
 
 func (r *run) follow() (*keeper.Note, error) {
 	for {
+		r.stdio.Tend(r.keeper.Socket())
 		note, err := r.keeper.Next()
 		switch {
 		case err != nil || note.Kind == keeper.Ended:

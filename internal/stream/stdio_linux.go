@@ -43,6 +43,9 @@ type Stdio struct {
 	inputErr  atomic.Pointer[error]
 	relays    []*relay
 	readBacks []*readBack
+	dormant   []*relay
+	awake     sync.WaitGroup
+	anyAwake  bool
 	stop      int
 	done      chan struct{}
 }
@@ -131,7 +134,7 @@ func (s *Stdio) Abort() {
 	s.Close()
 }
 
-// Started begins to copy.
+// Started begins to copy input. For output, call Tend from then on.
 func (s *Stdio) Started() {
 	s.closeHanded()
 	if s.feed != nil {
@@ -143,14 +146,40 @@ func (s *Stdio) Started() {
 			_ = s.feed.Close()
 		}()
 	}
-	var relays sync.WaitGroup
-	for _, r := range s.relays {
-		relays.Go(func() { r.run(s.stop) })
+	s.dormant = slices.Clone(s.relays)
+}
+
+// Tend waits until fd can be read, or every relay is awake. A relay costs a
+// thread, so it is woken only by the first event on its pipe.
+func (s *Stdio) Tend(fd int) {
+	for len(s.dormant) > 0 {
+		fds := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+		for _, r := range s.dormant {
+			fds = append(fds, unix.PollFd{Fd: int32(r.from), Events: unix.POLLIN}, unix.PollFd{Fd: int32(r.to)})
+		}
+		if _, err := unix.Poll(fds, -1); err != nil {
+			continue
+		}
+		for i, r := range slices.Backward(s.dormant) {
+			switch from, to := fds[1+2*i].Revents, fds[2+2*i].Revents; {
+			case from&unix.POLLIN != 0:
+				s.wake(r)
+			case from|to != 0:
+				r.close()
+			default:
+				continue
+			}
+			s.dormant = slices.Delete(s.dormant, i, i+1)
+		}
+		if fds[0].Revents != 0 {
+			return
+		}
 	}
-	go func() {
-		relays.Wait()
-		close(s.done)
-	}()
+}
+
+func (s *Stdio) wake(r *relay) {
+	s.anyAwake = true
+	s.awake.Go(func() { r.run(s.stop) })
 }
 
 // Drain delivers what the command has written, whoever else holds its pipes,
@@ -158,6 +187,19 @@ func (s *Stdio) Started() {
 // that never reads can put off for ever.
 func (s *Stdio) Drain() <-chan struct{} {
 	_, _ = unix.Write(s.stop, []byte{1, 0, 0, 0, 0, 0, 0, 1})
+	for _, r := range s.dormant {
+		if r.pending() > 0 {
+			s.wake(r)
+		}
+	}
+	if s.anyAwake {
+		go func() {
+			s.awake.Wait()
+			close(s.done)
+		}()
+	} else {
+		close(s.done)
+	}
 	for _, b := range s.readBacks {
 		if b.scan() {
 			continue
