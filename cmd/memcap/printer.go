@@ -18,7 +18,7 @@ import (
 )
 
 // letGoDelay spares the shortest runs the cost of closing what they inherited.
-const letGoDelay = 5 * time.Millisecond
+const letGoDelay = 20 * time.Millisecond
 
 // A printer writes all that memcap itself has to say of one run.
 type printer struct {

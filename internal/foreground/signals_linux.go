@@ -23,13 +23,16 @@ var (
 	}
 	rare = [...]syscall.Signal{
 		unix.SIGWINCH, unix.SIGALRM, unix.SIGVTALRM, unix.SIGABRT, unix.SIGTRAP, unix.SIGSYS, unix.SIGXCPU, unix.SIGIO, unix.SIGPWR,
+		systemdHalt,
 	}
 )
 
 const (
-	rareDelay = 5 * time.Millisecond
+	rareDelay = 20 * time.Millisecond
 	// firstRealTime is the lowest such signal that no C library keeps for itself.
 	firstRealTime = 35
+	// systemdHalt is SIGRTMIN+3, a container's usual stop signal after SIGTERM.
+	systemdHalt = 37
 )
 
 // mergeWindow covers signals in quick succession, which the witness sees as one
@@ -144,8 +147,11 @@ func (p *Proxy) Started(command int, send func(sig syscall.Signal, group bool) e
 				pass(sig.(syscall.Signal), false)
 			case <-later:
 				p.takeOver(rare[:]...)
+				// The rest, which Go would drop, end this process and so the tree.
 				for sig := syscall.Signal(firstRealTime); sig <= sigset.Max; sig++ {
-					p.takeOver(sig)
+					if sig != systemdHalt && !p.ignored.Has(sig) {
+						sigset.Swap(sig, &sigset.Default)
+					}
 				}
 			case <-p.quit:
 				return

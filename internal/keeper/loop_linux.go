@@ -23,7 +23,7 @@ const (
 	// nestedGrace lets the keeper of a nested run remove its own cgroup.
 	nestedGrace = 4 * time.Second
 	// letGoDelay spares the shortest runs the cost of letGo.
-	letGoDelay = 5 * time.Millisecond
+	letGoDelay = 20 * time.Millisecond
 	// busyTick paces the loop when nothing else would wake it.
 	busyTick = 5 * time.Millisecond
 )
