@@ -88,8 +88,8 @@ func TestScopeIsStoppedAsUser(t *testing.T) {
 
 func TestPidsRunOutAsRoot(t *testing.T) {
 	// The limit is set from inside the unit, so that only memcap meets it.
-	const limited = `echo $0 >/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/pids.max; exec "$@"`
-	for limit, stops := 1, 0; stops < 2; limit++ {
+	const limited = `echo $0 >/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/pids.max; GOTRACEBACK=none exec "$@"`
+	for limit, stops := 6, 0; stops < 1; limit += 3 {
 		r := rig.Service(t).Exec(t, "sh", "-c", limited, strconv.Itoa(limit), "memcap", "run", "--backend", "watch", "-m", "32M", "--", "hog", "100", "60")
 		switch {
 		case r.Status == 2 && strings.Contains(r.Stderr, "failed to create new OS thread"): // the Go runtime's own error

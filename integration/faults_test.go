@@ -44,8 +44,8 @@ func tally(t *testing.T) (line string, runs func() int) {
 	}
 }
 
-func TestKeeperIsKilled(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, backend string) {
+func TestKeeperIsKilledAsUser(t *testing.T) {
+	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		p := rig.Call{Args: []string{"--backend", backend, "-m", "64M", "-c", "setsid sleep 600 & sleep 0.2; echo $! $$; wait"}}.Start(t)
 		pids := printedPids(t, p.Stdout)
 		killHelper(t, p, "memcap-keeper", syscall.SIGKILL)
@@ -65,7 +65,7 @@ func TestKeeperHangsAsUser(t *testing.T) {
 	}
 }
 
-func TestWitnessIsKilled(t *testing.T) {
+func TestWitnessIsKilledAsUser(t *testing.T) {
 	p := rig.Call{Args: []string{"--backend", "watch", "-c", "echo $$; exec sleep 600"}}.Start(t)
 	printedPids(t, p.Stdout)
 	killHelper(t, p, "signal-witness", syscall.SIGKILL)
@@ -80,7 +80,7 @@ func TestKilledAtEveryStepAsUser(t *testing.T) {
 	if rig.InGuest() {
 		steps = 12
 	}
-	rig.EachBackend(t, func(t *testing.T, backend string) {
+	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		flags := []string{"run", "--backend", backend, "-m", "64M", "--", "sh", "-c"}
 		began := time.Now()
 		rig.Must(t, slices.Concat([]string{"memcap"}, flags, []string{":"})...)
@@ -137,7 +137,7 @@ func wantAllOrNothing(t *testing.T, r *rig.Result) (stopped bool) {
 
 func TestDescriptorsRunOutAsUser(t *testing.T) {
 	rig.Need(t, "prlimit")
-	rig.EachBackend(t, func(t *testing.T, backend string) {
+	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		// With fewer, the Go runtime fails before any of memcap's code runs.
 		for limit, stops := 8, 0; stops < 3; limit++ {
 			r := rig.Exec(t, "prlimit", "--nofile="+strconv.Itoa(limit), "memcap", "run", "--backend", backend, "-m", "32M", "--", "hog", "100", "5")
@@ -151,7 +151,7 @@ func TestDescriptorsRunOutAsUser(t *testing.T) {
 	})
 }
 
-func TestDiskIsFull(t *testing.T) {
+func TestDiskIsFullAsUser(t *testing.T) {
 	for _, flag := range []string{"--report", "--log", "--events"} {
 		line, runs := tally(t)
 		r := rig.Exec(t, "memcap", "run", "--backend", "watch", flag, "/dev/full", "-c", line+"; seq 100000; exit 3").WantStatus(t, 3)
@@ -161,7 +161,7 @@ func TestDiskIsFull(t *testing.T) {
 	}
 }
 
-func TestLostOutputIsNoSuccess(t *testing.T) {
+func TestLostOutputIsNoSuccessAsUser(t *testing.T) {
 	const run = "memcap run --backend watch "
 	for line, want := range map[string]string{
 		run + `--log /dev/null -- echo hi >/dev/full; echo $?`: "125\n",
@@ -178,7 +178,7 @@ func TestLostOutputIsNoSuccess(t *testing.T) {
 	}
 }
 
-func TestReaderNeverReads(t *testing.T) {
+func TestReaderNeverReadsAsUser(t *testing.T) {
 	for _, c := range []struct {
 		name   string
 		flags  []string

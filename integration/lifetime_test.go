@@ -56,8 +56,8 @@ func leftoversIn(t *testing.T, r *rig.Result) int {
 	return report.Leftovers
 }
 
-func TestLeftoversAreEndedAndCounted(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, backend string) {
+func TestLeftoversAreEndedAndCountedAsUser(t *testing.T) {
+	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		r := rig.Run(t, "--backend", backend, "-m", "64M", "-c", scattered+"exit 3").Want(t, "failed").WantStatus(t, 3)
 		if anyAlive(printedPids(t, func() string { return r.Stdout })) || leftoversIn(t, r) != 3 || !strings.Contains(r.Stderr, "ended 3 leftover") {
 			t.Fatal(r)
@@ -66,8 +66,8 @@ func TestLeftoversAreEndedAndCounted(t *testing.T) {
 	})
 }
 
-func TestTimeoutEndsWhatLeftTheSession(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, backend string) {
+func TestTimeoutEndsWhatLeftTheSessionAsUser(t *testing.T) {
+	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		r := rig.Run(t, "--backend", backend, "--timeout", "1s", "-c", "setsid sleep 60 & echo $!; wait").Want(t, "timeout").WantStatus(t, 124)
 		if anyAlive(printedPids(t, func() string { return r.Stdout })) {
 			t.Fatal(r)
@@ -75,8 +75,8 @@ func TestTimeoutEndsWhatLeftTheSession(t *testing.T) {
 	})
 }
 
-func TestKeptBackgroundIsCappedAndHeard(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, backend string) {
+func TestKeptBackgroundIsCappedAndHeardAsUser(t *testing.T) {
+	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		fifo := rig.Dir(t) + "/fifo"
 		rig.Must(t, "mkfifo", fifo)
 		line := `(read x <` + rig.Quote(fifo) + `; echo late; hog 200 5 2>/dev/null; echo status $? >&2) & echo early`
@@ -94,8 +94,8 @@ func TestKeptBackgroundIsCappedAndHeard(t *testing.T) {
 	})
 }
 
-func TestSignalsReachTheCommandOnce(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, backend string) {
+func TestSignalsReachTheCommandOnceAsUser(t *testing.T) {
+	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		events := rig.Dir(t) + "/events"
 		cmd := exec.Command("env", append([]string{"--default-signal", "memcap", "run", "--backend", backend, "-m", "4G", "--events", events, "--"}, signalLog...)...)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -120,7 +120,7 @@ func TestSignalsReachTheCommandOnce(t *testing.T) {
 	})
 }
 
-func TestRareSignalsArePassedOn(t *testing.T) {
+func TestRareSignalsArePassedOnAsUser(t *testing.T) {
 	for _, sig := range []syscall.Signal{syscall.SIGALRM, syscall.SIGXCPU, syscall.SIGPWR, 37} {
 		p := rig.Call{Args: []string{"--backend", "watch", "-c", "ulimit -c 0; echo $$; exec sleep 600"}}.Start(t)
 		command := printedPids(t, p.Stdout)
@@ -132,7 +132,7 @@ func TestRareSignalsArePassedOn(t *testing.T) {
 
 // pkill signals each process of that name, which must not look like a signal to
 // the command's group.
-func TestSignalToEachProcessNamedMemcap(t *testing.T) {
+func TestSignalToEachProcessNamedMemcapAsUser(t *testing.T) {
 	p := rig.Call{Args: []string{"--backend", "watch", "-c", "echo $$; exec sleep 600"}}.Start(t)
 	printedPids(t, p.Stdout)
 	rig.Eventually(t, "the witness", func() bool {
@@ -148,7 +148,7 @@ func TestSignalToEachProcessNamedMemcap(t *testing.T) {
 	p.Wait(t).Want(t, "signaled").WantStatus(t, 143)
 }
 
-func TestStopsAreMirrored(t *testing.T) {
+func TestStopsAreMirroredAsUser(t *testing.T) {
 	cmd := exec.Command("env", "--default-signal", "memcap", "run", "--backend", "watch", "-c", "echo $$; exec sleep 600")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p := rig.Start(t, cmd)
@@ -168,7 +168,7 @@ func TestStopsAreMirrored(t *testing.T) {
 	p.Wait(t).WantStatus(t, 137)
 }
 
-func TestForwardedSignalIsSignaled(t *testing.T) {
+func TestForwardedSignalIsSignaledAsUser(t *testing.T) {
 	p := rig.Call{Args: []string{"--backend", "watch", "-c", "echo $$; exec sleep 600"}}.Start(t)
 	printedPids(t, p.Stdout)
 	_ = p.Cmd.Process.Signal(syscall.SIGTERM)
@@ -196,14 +196,14 @@ var libraryHost = rig.Program("library-host", func(args []string) int {
 	return res.ExitCode
 })
 
-func TestCommandOutlivesTheThreadThatStartedIt(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, backend string) {
+func TestCommandOutlivesTheThreadThatStartedItAsUser(t *testing.T) {
+	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		rig.Exec(t, append(libraryHost, backend, "sleep 0.3; exit 9")...).WantStatus(t, 9)
 	})
 }
 
-func TestTreeGoesWithItsKilledCaller(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, backend string) {
+func TestTreeGoesWithItsKilledCallerAsUser(t *testing.T) {
+	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		cli := []string{"memcap", "run", "--backend", backend, "-m", "64M", "--keep-background", "-c", scattered + "wait"}
 		for name, c := range map[string]struct {
 			argv []string

@@ -15,7 +15,7 @@ import (
 	"github.com/memcap/memcap/internal/rig"
 )
 
-func TestPodStaysInALimitedUnit(t *testing.T) {
+func TestPodStaysInALimitedUnitAsUser(t *testing.T) {
 	for _, fallback := range []string{"rlimit", "watch"} {
 		t.Run(fallback, func(t *testing.T) {
 			unit := rig.Service(t, "MemoryMax=128M")
@@ -29,7 +29,7 @@ func TestPodStaysInALimitedUnit(t *testing.T) {
 }
 
 // With memcap's own check off, the kernel must still prefer the command to a larger agent.
-func TestPodKernelPrefersTheCommand(t *testing.T) {
+func TestPodKernelPrefersTheCommandAsUser(t *testing.T) {
 	const script = `hog 90 60 & agent=$!
 until [ "$(awk '/RssAnon/ {print $2}' /proc/$agent/status)" -gt 90000 ]; do sleep 0.1; done
 "$@"; kill $agent; wait $agent; echo "agent $?"`

@@ -12,7 +12,7 @@ import (
 	"github.com/memcap/memcap/internal/rig"
 )
 
-func TestPodTreeIsAddedUp(t *testing.T) {
+func TestPodTreeIsAddedUpAsUser(t *testing.T) {
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		rig.Run(t, "--backend", backend, "-m", "128M", "-c", "for i in 1 2 3 4; do hog 80 60 & done; wait").
 			Want(t, "oom/limit/certain").WantStatus(t, 137)
@@ -20,7 +20,7 @@ func TestPodTreeIsAddedUp(t *testing.T) {
 	})
 }
 
-func TestPodDetachedProcessesCount(t *testing.T) {
+func TestPodDetachedProcessesCountAsUser(t *testing.T) {
 	rig.Need(t, "setsid")
 	for _, backend := range []string{"rlimit", "watch"} {
 		t.Run(backend, func(t *testing.T) {
@@ -37,7 +37,7 @@ func TestPodDetachedProcessesCount(t *testing.T) {
 	}
 }
 
-func TestPodOnlyTheLargestProcessDies(t *testing.T) {
+func TestPodOnlyTheLargestProcessDiesAsUser(t *testing.T) {
 	const script = `hog 8 60 & small=$!; hog 100 60; echo "large $?"; kill $small; wait $small; echo "small $?"`
 	r := rig.Run(t, "--backend", "watch", "-m", "48M", "--on-oom", "process", "-c", script).Want(t, "oom/limit/certain")
 	if r.Stdout != "large 137\nsmall 143\n" || len(r.Report.Victims) != 1 {
@@ -45,7 +45,7 @@ func TestPodOnlyTheLargestProcessDies(t *testing.T) {
 	}
 }
 
-func TestPodForksShareTheirMemory(t *testing.T) {
+func TestPodForksShareTheirMemoryAsUser(t *testing.T) {
 	rig.Need(t, "python3")
 	const program = `import os, time
 data = b"x" * (40 << 20)

@@ -12,7 +12,7 @@ import (
 	"github.com/memcap/memcap/internal/rig"
 )
 
-func poolShell(t *testing.T, backend, pool, input string) *rig.Result {
+func poolShellWithHogs(t *testing.T, backend, pool, input string) *rig.Result {
 	shell := exec.Command("memcap", "shell", "--backend", backend, "--pool", pool, "-m", "48M")
 	shell.Stdin = strings.NewReader(input)
 	return rig.Start(t, shell).Wait(t)
@@ -29,7 +29,7 @@ func poolWantOOMs(t *testing.T, pool, count string) {
 func TestPoolRecordsIncidents(t *testing.T) {
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		poolSetUp(t, "log", "256M")
-		poolShell(t, backend, "log", "hog 100 60\nexit 0\n").WantStatus(t, 0)
+		poolShellWithHogs(t, backend, "log", "hog 100 60\nexit 0\n").WantStatus(t, 0)
 		h := poolAsk(t, "history").Runs
 		if len(h) != 2 || !h[0].Incident || h[0].Verdict != "oom" || h[1].Incident || h[1].Verdict != "ok" || h[0].ID != h[1].ID {
 			t.Fatalf("history: %+v", h)
@@ -44,7 +44,7 @@ func TestPoolRecordsIncidents(t *testing.T) {
 
 func TestPoolCountsAShellsDeathOnce(t *testing.T) {
 	poolSetUp(t, "once", "256M")
-	poolShell(t, "watch", "once", "exec hog 100 60\n").WantStatus(t, 137)
+	poolShellWithHogs(t, "watch", "once", "exec hog 100 60\n").WantStatus(t, 137)
 	poolWantOOMs(t, "once", "1")
 }
 

@@ -81,7 +81,7 @@ func eventKinds(t *testing.T, file string) map[string]int {
 }
 
 func TestShellOutlivesTwentyHogsAsUser(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, backend string) {
+	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		dir := rig.Dir(t)
 		s := holdShell(t, "--backend", backend, "-m", "32M", "--events", dir+"/events")
 		s.run("cd " + rig.Quote(dir) + "; n=0; sleep 600 &")
@@ -114,7 +114,7 @@ func TestShellOutlivesTwentyHogsAsUser(t *testing.T) {
 	})
 }
 
-func TestShellPassesACrashDumpUnchanged(t *testing.T) {
+func TestShellPassesACrashDumpUnchangedAsUser(t *testing.T) {
 	dump := "fatal error: runtime: out of memory\n\n" + strings.Repeat("goroutine 7 [select]:\nmain.f()\n\t/src/f.go:1 +0x1\n\n", 300)
 	file := rig.Dir(t) + "/dump"
 	if err := os.WriteFile(file, []byte(dump), 0o644); err != nil {
@@ -132,8 +132,8 @@ func TestShellPassesACrashDumpUnchanged(t *testing.T) {
 	}
 }
 
-func TestHintPrecedesTheMarkerOnOnePipe(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, backend string) {
+func TestHintPrecedesTheMarkerOnOnePipeAsUser(t *testing.T) {
+	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		cmd := exec.Command("sh", "-c", "memcap shell --backend $0 -m 32M 2>&1", backend)
 		cmd.Stdin = strings.NewReader(strings.Repeat("hog 200 60\necho END\n", 10))
 		r := rig.Start(t, cmd).Wait(t)
@@ -145,8 +145,8 @@ func TestHintPrecedesTheMarkerOnOnePipe(t *testing.T) {
 	})
 }
 
-func TestShellThatIsItselfTheHog(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, backend string) {
+func TestShellThatIsItselfTheHogAsUser(t *testing.T) {
+	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		report := rig.Dir(t) + "/report"
 		r := rig.Exec(t, "memcap", "shell", "--backend", backend, "-m", "32M", "--report", report, "--", "-c", "exec hog 200 60")
 		text, _ := os.ReadFile(report)

@@ -27,7 +27,7 @@ type screen struct {
 }
 
 func eachScreen(t *testing.T, test func(s *screen)) {
-	rig.EachBackend(t, func(t *testing.T, backend string) {
+	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		shell := exec.Command("bash", "--norc", "--noprofile", "--noediting", "-i")
 		shell.Dir = rig.Dir(t)
 		shell.Env = append(os.Environ(), "PS1=outer> ", "TERM=xterm", "HISTFILE=/dev/null", "LESSHISTFILE=-",

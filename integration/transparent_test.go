@@ -71,13 +71,17 @@ func TestSameAsBareAsUser(t *testing.T) {
 		cmd.Dir = dir
 		return rig.Start(t, cmd).Wait(t)
 	}
+	backends := rig.FreshBackends()
+	if !rig.InGuest() {
+		backends = append(backends, "none")
+	}
 	for _, c := range sameAsBare {
 		t.Run(c.name, func(t *testing.T) {
 			bare := run(t, c.line, "")
 			if bare.Status == 2 {
 				t.Fatalf("the line is broken\n%s", bare)
 			}
-			for _, backend := range append(rig.Backends(), "none") {
+			for _, backend := range backends {
 				wrapper := rig.Memcap() + " run --backend " + backend + " -m 256M --"
 				if backend == "none" {
 					wrapper = strings.Replace(wrapper, "256M", "off", 1)
@@ -91,8 +95,8 @@ func TestSameAsBareAsUser(t *testing.T) {
 	}
 }
 
-func TestClosedReaderIsNoOOM(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, backend string) {
+func TestClosedReaderIsNoOOMAsUser(t *testing.T) {
+	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		call := rig.Call{Via: []string{"sh", "-c", `"$@" | head -n1`, "-"}, Args: []string{"--backend", backend, "-m", "64M", "--", "yes"}}
 		if r := call.Run(t).Want(t, "signaled"); r.Report.Signal != "SIGPIPE" || r.Stderr != "" {
 			t.Fatal(r)
@@ -100,16 +104,16 @@ func TestClosedReaderIsNoOOM(t *testing.T) {
 	})
 }
 
-func TestMarkerListsTheRuns(t *testing.T) {
+func TestMarkerListsTheRunsAsUser(t *testing.T) {
 	r := rig.Run(t, "--backend", "watch", "--", "memcap", "run", "--backend", "watch", "--", "printenv", "MEMCAP_RUN")
 	if outer, inner, _ := strings.Cut(strings.TrimSpace(r.Stdout), ":"); outer != r.Report.ID || inner == "" || inner == outer {
 		t.Fatal(r)
 	}
 }
 
-func TestJobserverAndDescriptorThree(t *testing.T) {
+func TestJobserverAndDescriptorThreeAsUser(t *testing.T) {
 	rig.Need(t, "make")
-	rig.EachBackend(t, func(t *testing.T, backend string) {
+	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		dir, memcap := rig.Dir(t), "memcap run --backend "+backend+" -m 128M -q "
 		// Each of a and b waits for the other, so they need two job slots.
 		makefile := "all:\n\t+" + memcap + "-- $(MAKE) a b\n" +
@@ -128,7 +132,7 @@ func TestJobserverAndDescriptorThree(t *testing.T) {
 	})
 }
 
-func TestOutputInAFileIsReadBack(t *testing.T) {
+func TestOutputInAFileIsReadBackAsUser(t *testing.T) {
 	file := filepath.Join(rig.Dir(t), "log")
 	appending := []string{"sh", "-c", `"$@" >>"$0" 2>&1`, file}
 	r := rig.Call{Via: appending, Args: []string{"--backend", "rlimit", "-m", "32M", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=64M", "count=1"}}.Run(t)

@@ -29,7 +29,7 @@ func main() {
 	}
 }`
 
-func TestVerdictOfGoUnderRlimit(t *testing.T) {
+func TestVerdictOfGoUnderRlimitAsUser(t *testing.T) {
 	source := verdictSource(t, "parked.go", verdictGoHog)
 	program := strings.TrimSuffix(source, ".go")
 	rig.Must(t, "go", "build", "-o", program, source)

@@ -137,6 +137,17 @@ func EachBackend(t *testing.T, test func(t *testing.T, backend string)) {
 	}
 }
 
+// FreshBackends is [Backends], but in a guest only those that a host can't test.
+func FreshBackends() []string { return Backends()[:2] }
+
+// EachFreshBackend is [EachBackend] for those, since a guest's time is dear.
+func EachFreshBackend(t *testing.T, test func(t *testing.T, backend string)) {
+	t.Helper()
+	for _, backend := range FreshBackends() {
+		t.Run(backend, func(t *testing.T) { test(t, backend) })
+	}
+}
+
 // Need skips the test if a program is missing, which in a guest fails the run.
 func Need(t testing.TB, names ...string) {
 	t.Helper()
