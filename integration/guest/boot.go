@@ -14,9 +14,10 @@ import (
 )
 
 // kernelLine asks for cgroup v2, which systemd 247 may not pick by itself, and
-// turns off what is slow or misfires under emulation.
+// turns off what is slow or misfires under emulation. With random addresses,
+// QEMU would translate each program and library anew for every process.
 const kernelLine = "root=/dev/nvme0n1 rootfstype=ext4 rootwait rw console=ttyS0 quiet panic=-1 " +
-	"systemd.unified_cgroup_hierarchy=1 mitigations=off nokaslr tsc=reliable no_timer_check " +
+	"systemd.unified_cgroup_hierarchy=1 mitigations=off nokaslr norandmaps tsc=reliable no_timer_check " +
 	"cryptomgr.notests random.trust_cpu=on init_on_alloc=0 audit=0 apparmor=0"
 
 // boot runs the guest until it powers off, and copies the job's output to
