@@ -8,11 +8,13 @@ import (
 const (
 	minMargin = 32 * mib
 	// sizeable is the least that a tree must hold to be worth ending.
-	sizeable = 4 * mib
+	sizeable = 2 * mib
 	// reaction is the least time allowed for a sample to be late and a kill to
 	// take effect, and maxLag the most lateness that is allowed for on top.
 	reaction = 10 * time.Millisecond
 	maxLag   = 100 * time.Millisecond
+	// crowdWindow is how long, at least, the growth of others is remembered.
+	crowdWindow = 2 * time.Second
 )
 
 // headroom ends a growing tree before its container fills, since the kernel's
@@ -32,6 +34,23 @@ type headroom struct {
 	// least since a moment before the room ran short; mark is the next base.
 	use, base, mark int64
 	markedAt        time.Time
+	// spare is the most room that there would lately have been without this
+	// tree, in the last window and in this one.
+	spare   [2]int64
+	spareAt time.Time
+}
+
+// crowding returns how much of the room others have lately taken.
+func (h *headroom) crowding(now time.Time, use int64) int64 {
+	if h.room == math.MaxInt64 {
+		return 0
+	}
+	spare := h.room + use
+	if now.Sub(h.spareAt) >= crowdWindow {
+		h.spare, h.spareAt = [2]int64{h.spare[1], spare}, now
+	}
+	h.spare[1] = max(h.spare[1], spare)
+	return max(h.spare[0], h.spare[1]) - spare
 }
 
 // margin returns the room below which this tree is ended. Runs in one
@@ -67,7 +86,7 @@ func (h *headroom) check(now time.Time, use int64, speed float64) (end bool, gap
 	h.base = min(h.base, use)
 	// A tree smaller than what is left could double and still fit, unless others
 	// are taking that room too.
-	need := use + int64(max(h.filling-speed, 0)*h.reaction())
+	need := use + h.crowding(now, use) + int64(max(h.filling-speed, 0)*h.reaction())
 	over := func() bool { return h.room < min(margin, need) }
 	if grew && use-h.base >= mib && use >= sizeable && over() {
 		// A larger run may have given way just now.

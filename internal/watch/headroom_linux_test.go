@@ -105,6 +105,23 @@ func TestHeadroomHoldsManySmallRuns(t *testing.T) {
 	p.play(t)
 }
 
+// Eight runs share 56 MiB, so none is ever as large as the room until it is gone.
+func TestHeadroomKeepsItsMarginInACrowd(t *testing.T) {
+	p := &pod{limit: 512 * mib, agent: 456 * mib}
+	least := p.limit
+	for range 8 {
+		r := p.add(0, 100)
+		r.read = func() (int64, bool) {
+			room, ok := p.room()
+			least = min(least, room)
+			return room, ok
+		}
+	}
+	if p.play(t); least < 16*mib {
+		t.Errorf("the room fell to %d MiB", least/mib)
+	}
+}
+
 // Each run is too small and too slow to fear for the container by its own figures.
 func TestHeadroomAllowsForTheSpeedOfOthers(t *testing.T) {
 	room, use, now := int64(200*mib), int64(0), time.Now()
