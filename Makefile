@@ -35,7 +35,7 @@ quoted = '$(subst ','\'',$(value $(1)))'
 test-guest:
 	@CGO_ENABLED=0 go run ./integration/guest -guest $(GUEST) -as $(call quoted,WHO) -run $(call quoted,RUN) \
 		-bench $(call quoted,BENCH) -script $(call quoted,SCRIPT) -test-flags $(call quoted,TESTFLAGS) \
-		$(if $(TIMEOUT),-timeout $(TIMEOUT))
+		$(if $(TIMEOUT),-timeout $(TIMEOUT)) $(if $(CPUS),-cpus $(CPUS))
 
 test-guest-all:
 	@status=0; for guest in $(GUESTS); do $(MAKE) --no-print-directory test-guest GUEST=$$guest || status=1; done; exit $$status
@@ -54,7 +54,7 @@ bench:
 	@$(MAKE) --no-print-directory bench-guest
 
 bench-guest:
-	@$(MAKE) --no-print-directory test-guest BENCH='Start/cli/(cgroup|systemd)' TESTFLAGS=-test.benchtime=40x
+	@$(MAKE) --no-print-directory test-guest CPUS=2 BENCH='Start/cli/(cgroup|systemd)' TESTFLAGS=-test.benchtime=40x
 
 test-load:
 	go test -race -count=1 -timeout 60m ./supervisor -run TestLoad -v -runs 10000

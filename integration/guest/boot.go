@@ -6,9 +6,9 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 )
@@ -20,9 +20,26 @@ const kernelLine = "root=/dev/nvme0n1 rootfstype=ext4 rootwait rw console=ttyS0 
 	"systemd.unified_cgroup_hierarchy=1 mitigations=off nokaslr norandmaps tsc=reliable no_timer_check " +
 	"cryptomgr.notests random.trust_cpu=on init_on_alloc=0 audit=0 apparmor=0"
 
+// echo keeps a guest's output, and prints it by whole lines, since two guests
+// share stdout.
+type echo struct {
+	prefix  string
+	text    []byte
+	printed int
+}
+
+func (e *echo) Write(p []byte) (int, error) {
+	e.text = append(e.text, p...)
+	for line := range bytes.Lines(e.text[e.printed : bytes.LastIndexByte(e.text, '\n')+1]) {
+		fmt.Printf("%s%s", e.prefix, line)
+		e.printed += len(line)
+	}
+	return len(p), nil
+}
+
 // boot runs the guest until it powers off, and copies the job's output to
 // stdout as it comes. Nothing that the guest writes reaches the image.
-func boot(ctx context.Context, img image, jobDisk, work string) (*transcript, error) {
+func boot(ctx context.Context, img image, jobDisk, work string, cpus int, prefix string) (*transcript, error) {
 	spare, console := filepath.Join(work, "spare.img"), filepath.Join(work, "console")
 	if err := os.WriteFile(spare, nil, 0o600); err != nil {
 		return nil, err
@@ -34,7 +51,7 @@ func boot(ctx context.Context, img image, jobDisk, work string) (*transcript, er
 		return "format=raw,cache=unsafe," + options + ",file=" + strings.ReplaceAll(file, ",", ",,")
 	}
 	qemu := command(ctx, "qemu-system-x86_64",
-		"-accel", "tcg,thread=multi", "-cpu", "qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt", "-smp", "2", "-m", "2048",
+		"-accel", "tcg,thread=multi", "-cpu", "qemu64,+rdrand,+ssse3,+sse4.1,+sse4.2,+popcnt", "-smp", strconv.Itoa(cpus), "-m", "2048",
 		"-nodefaults", "-display", "none", "-no-reboot", "-nic", "none",
 		"-kernel", img.kernel(), "-append", kernelLine,
 		"-drive", drive(img.disk(), "if=none,id=root,snapshot=on"), "-device", "nvme,drive=root,serial=root",
@@ -43,11 +60,11 @@ func boot(ctx context.Context, img image, jobDisk, work string) (*transcript, er
 		"-serial", "file:"+console, "-serial", "stdio")
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	qemu.Stderr = os.Stderr
-	var out bytes.Buffer
-	qemu.Stdout = io.MultiWriter(os.Stdout, &out)
+	out := &echo{prefix: prefix}
+	qemu.Stdout = out
 	err := qemu.Run()
 
-	seen := parseTranscript(out.String())
+	seen := parseTranscript(string(out.text))
 	if !seen.finished {
 		text, _ := os.ReadFile(console)
 		fmt.Fprintf(os.Stderr, "\nthe end of the guest's console:\n%s\n", text[max(0, len(text)-4000):])

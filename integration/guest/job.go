@@ -23,6 +23,37 @@ type job struct {
 	guest, as                     string
 	run, bench, script, testFlags string
 	timeout                       time.Duration
+	cpus                          int
+}
+
+// passes splits the job into one for each user.
+func (j job) passes() []job {
+	root, user := j, j
+	root.as, user.as = "root", "user"
+	switch {
+	case j.as != "":
+		return []job{j}
+	case j.script != "":
+		return []job{root}
+	}
+	return []job{root, user}
+}
+
+// do runs one pass in a machine of its own. Emulated processors spend much of
+// their time on each other, so two machines of one outrun one machine of two.
+func (j job) do(ctx context.Context, img image) (*transcript, error) {
+	work, err := os.MkdirTemp("", "memcap-guest")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(work) }()
+	disk, err := j.pack(ctx, work)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, j.timeout)
+	defer cancel()
+	return boot(ctx, img, disk, work, j.cpus, j.as+"| ")
 }
 
 // pack builds the job's programs and returns a disk that holds them, a copy of
@@ -90,15 +121,8 @@ func copyCheckout(to string) error {
 
 // settings is the shell text that tells job.sh what to run, and as whom.
 func (j job) settings() string {
-	users := j.as
-	if users == "" {
-		users = "root user"
-		if j.script != "" {
-			users = "root"
-		}
-	}
 	return fmt.Sprintf("guest=%s\nusers=%s\npass_root() { exec %s; }\npass_user() { exec %s; }\n",
-		j.guest, rig.Quote(users), rig.Quote(j.command("AsUser")...), rig.Quote(j.command("AsRoot")...))
+		j.guest, rig.Quote(j.as), rig.Quote(j.command("AsUser")...), rig.Quote(j.command("AsRoot")...))
 }
 
 // command is one pass. It leaves out the tests whose names hold otherUser or

@@ -1,13 +1,14 @@
 //go:build linux
 
-// Guest boots a throwaway Debian machine under QEMU and runs the integration
-// tests in it, as root and as an ordinary user. Run it from the top of the
+// Guest boots throwaway Debian machines under QEMU and runs the integration
+// tests in them, as root and as an ordinary user. Run it from the top of the
 // checkout, or through `make test-guest`; docs/testing.md has the details.
 package main
 
 import (
 	"bytes"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -16,6 +17,7 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -33,6 +35,7 @@ func main() {
 	flag.StringVar(&j.script, "script", "", "run the bash script in `file`, and no tests")
 	flag.StringVar(&j.testFlags, "test-flags", "", "more `flags` for the test binary")
 	flag.DurationVar(&j.timeout, "timeout", 30*time.Minute, "give up on the guest after this long")
+	flag.IntVar(&j.cpus, "cpus", 1, "processors in each guest")
 	imageOnly := flag.Bool("image", false, "build the image and stop")
 	flag.Parse()
 
@@ -57,24 +60,25 @@ func run(ctx context.Context, j job, imageOnly bool) error {
 	if err != nil || imageOnly {
 		return err
 	}
-	work, err := os.MkdirTemp("", "memcap-guest")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.RemoveAll(work) }()
-	disk, err := j.pack(ctx, work)
-	if err != nil {
-		return err
-	}
-
-	ctx, cancel := context.WithTimeout(ctx, j.timeout)
-	defer cancel()
 	start := time.Now()
-	seen, err := boot(ctx, img, disk, work)
-	if err != nil {
+	passes := j.passes()
+	seen, errs := make([]*transcript, len(passes)), make([]error, len(passes))
+	var running sync.WaitGroup
+	for i, pass := range passes {
+		running.Go(func() { seen[i], errs[i] = pass.do(ctx, img) })
+		if j.bench != "" { // one at a time
+			running.Wait()
+		}
+	}
+	running.Wait()
+	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	if err := seen.judge(j.script == ""); err != nil {
+	anyRan := slices.ContainsFunc(seen, func(t *transcript) bool { return t.ran > 0 })
+	for i, t := range seen {
+		errs[i] = t.judge(j.script == "" && !anyRan)
+	}
+	if err := errors.Join(errs...); err != nil {
 		return err
 	}
 	log.Printf("%s: ok in %s", j.guest, time.Since(start).Round(time.Second))
