@@ -36,7 +36,7 @@ func TestCeilingStopsPython(t *testing.T) {
 	})
 }
 
-func TestCeilingLeavesRoomBelowIt(t *testing.T) {
+func TestCeilingLeavesRoomBelowItAsUser(t *testing.T) {
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		r := rig.Run(t, "--backend", backend, "-m", "64M", "--", "hog", "56", "1").Want(t, "ok").WantStatus(t, 0)
 		if r.Stdout+r.Stderr != "" {
@@ -65,7 +65,7 @@ func machineKills() string {
 	return count
 }
 
-func TestStatus137AloneIsNoOOM(t *testing.T) {
+func TestStatus137AloneIsNoOOMAsUser(t *testing.T) {
 	if machineKills() == "" {
 		t.Skip("needs a kernel that counts OOM kills")
 	}
@@ -82,7 +82,7 @@ func TestStatus137AloneIsNoOOM(t *testing.T) {
 	})
 }
 
-func TestTimeoutOutranksItsOwnKill(t *testing.T) {
+func TestTimeoutOutranksItsOwnKillAsUser(t *testing.T) {
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		r := rig.Run(t, "--backend", backend, "--timeout", "1s", "--kill-after", "200ms", "-c", `trap "" TERM; sleep 30; echo survived`)
 		r.Want(t, "timeout").WantStatus(t, 124)

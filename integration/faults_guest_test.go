@@ -31,7 +31,7 @@ func heldHog(t *testing.T, backend string) (p *rig.Process, pid int, release fun
 	return p, printedPids(t, p.Stdout)[0], func() { _ = w.Close() }
 }
 
-func TestManagerReexecutesAsUser(t *testing.T) {
+func TestManagerReexecutesAsUserOnBookworm(t *testing.T) {
 	p, _, release := heldHog(t, "systemd")
 	rig.Systemctl(t, "daemon-reexec")
 	rig.Eventually(t, "the manager", func() bool { return rig.Exec(t, "systemctl", "--user", "restart", "dbus.service").Status == 0 })
@@ -86,7 +86,7 @@ func TestScopeIsStoppedAsUser(t *testing.T) {
 	rig.NothingLeft(t)
 }
 
-func TestPidsRunOutAsRoot(t *testing.T) {
+func TestPidsRunOutAsRootOnBookworm(t *testing.T) {
 	// The limit is set from inside the unit, so that only memcap meets it.
 	const limited = `echo $0 >/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/pids.max; GOTRACEBACK=none exec "$@"`
 	for limit, stops := 6, 0; stops < 1; limit += 3 {
@@ -103,7 +103,7 @@ func TestPidsRunOutAsRoot(t *testing.T) {
 }
 
 // The storm is bounded by the unit's TasksMax, and by time.
-func TestForkStormAsRoot(t *testing.T) {
+func TestForkStormAsRootOnBookworm(t *testing.T) {
 	const storm = `trap "" TERM; ulimit -u 150; f() { [ $SECONDS -lt 60 ] && { f & f & }; }; f 2>/dev/null; while :; do :; done`
 	for _, backend := range []string{"cgroup", "watch"} {
 		t.Run(backend, func(t *testing.T) {
@@ -117,7 +117,7 @@ func TestForkStormAsRoot(t *testing.T) {
 }
 
 // The pids of a command and its child go to strangers while the run lasts.
-func TestReusedPidsAreNotSignaledAsRoot(t *testing.T) {
+func TestReusedPidsAreNotSignaledAsRootOnBookworm(t *testing.T) {
 	p := rig.Call{Args: []string{"--backend", "watch", "-c", `trap "" TERM; sleep 0.3 & gone=$!; wait; echo $gone; exec sleep 600`}}.Start(t)
 	pid := printedPids(t, p.Stdout)[0]
 	var stranger *exec.Cmd
@@ -139,7 +139,7 @@ func TestReusedPidsAreNotSignaledAsRoot(t *testing.T) {
 	}
 }
 
-func TestConcurrentLibraryRunsLeaveNoCgroupAsUser(t *testing.T) {
+func TestConcurrentLibraryRunsLeaveNoCgroupAsUserOnBookworm(t *testing.T) {
 	var runs sync.WaitGroup
 	for _, backend := range []supervisor.Backend{supervisor.Cgroup, supervisor.Systemd} {
 		for range 10 {
@@ -159,7 +159,7 @@ func TestConcurrentLibraryRunsLeaveNoCgroupAsUser(t *testing.T) {
 }
 
 // systemd signals each process of the unit, and the command is not among them.
-func TestStoppingTheCallerSendsSIGTERMAsUser(t *testing.T) {
+func TestStoppingTheCallerSendsSIGTERMAsUserOnBookworm(t *testing.T) {
 	for range 3 {
 		unit, got := rig.Service(t), rig.Dir(t)+"/got"
 		line := `trap ": >` + got + `; exit" TERM; echo $$; sleep 600 & wait`

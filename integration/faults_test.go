@@ -56,7 +56,7 @@ func TestKeeperIsKilledAsUser(t *testing.T) {
 	})
 }
 
-func TestKeeperHangsAsUser(t *testing.T) {
+func TestKeeperHangsOnHost(t *testing.T) {
 	p := rig.Call{Args: []string{"--backend", "watch", "--timeout", "3s", "-c", "echo $$; exec sleep 600"}}.Start(t)
 	pids := printedPids(t, p.Stdout)
 	killHelper(t, p, "memcap-keeper", syscall.SIGSTOP)
@@ -65,7 +65,7 @@ func TestKeeperHangsAsUser(t *testing.T) {
 	}
 }
 
-func TestWitnessIsKilledAsUser(t *testing.T) {
+func TestWitnessIsKilledOnHost(t *testing.T) {
 	p := rig.Call{Args: []string{"--backend", "watch", "-c", "echo $$; exec sleep 600"}}.Start(t)
 	printedPids(t, p.Stdout)
 	killHelper(t, p, "signal-witness", syscall.SIGKILL)
@@ -75,7 +75,7 @@ func TestWitnessIsKilledAsUser(t *testing.T) {
 
 // The kill comes later and later, from the first step of set-up to the last of
 // tear-down.
-func TestKilledAtEveryStepAsUser(t *testing.T) {
+func TestKilledAtEveryStepAsUserOnBookworm(t *testing.T) {
 	steps := 60
 	if rig.InGuest() {
 		steps = 12
@@ -135,7 +135,7 @@ func wantAllOrNothing(t *testing.T, r *rig.Result) (stopped bool) {
 	return stopped
 }
 
-func TestDescriptorsRunOutAsUser(t *testing.T) {
+func TestDescriptorsRunOutAsUserOnBookworm(t *testing.T) {
 	rig.Need(t, "prlimit")
 	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		// With fewer, the Go runtime fails before any of memcap's code runs.
@@ -151,7 +151,7 @@ func TestDescriptorsRunOutAsUser(t *testing.T) {
 	})
 }
 
-func TestDiskIsFullAsUser(t *testing.T) {
+func TestDiskIsFullOnHost(t *testing.T) {
 	for _, flag := range []string{"--report", "--log", "--events"} {
 		line, runs := tally(t)
 		r := rig.Exec(t, "memcap", "run", "--backend", "watch", flag, "/dev/full", "-c", line+"; seq 100000; exit 3").WantStatus(t, 3)
@@ -161,7 +161,7 @@ func TestDiskIsFullAsUser(t *testing.T) {
 	}
 }
 
-func TestLostOutputIsNoSuccessAsUser(t *testing.T) {
+func TestLostOutputIsNoSuccessOnHost(t *testing.T) {
 	const run = "memcap run --backend watch "
 	for line, want := range map[string]string{
 		run + `--log /dev/null -- echo hi >/dev/full; echo $?`: "125\n",
@@ -178,7 +178,7 @@ func TestLostOutputIsNoSuccessAsUser(t *testing.T) {
 	}
 }
 
-func TestReaderNeverReadsAsUser(t *testing.T) {
+func TestReaderNeverReadsOnHost(t *testing.T) {
 	for _, c := range []struct {
 		name   string
 		flags  []string

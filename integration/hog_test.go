@@ -12,7 +12,7 @@ import (
 )
 
 // Every other test trusts the hog to take what it is told to, and no more.
-func TestHog(t *testing.T) {
+func TestHogOnHost(t *testing.T) {
 	p := rig.Start(t, exec.Command("hog", "100"))
 	p.Wait(t).WantStatus(t, 0)
 	if kib := p.Cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss; kib < 99<<10 {

@@ -66,7 +66,7 @@ func TestLeftoversAreEndedAndCountedAsUser(t *testing.T) {
 	})
 }
 
-func TestTimeoutEndsWhatLeftTheSessionAsUser(t *testing.T) {
+func TestTimeoutEndsWhatLeftTheSessionAsUserOnBookworm(t *testing.T) {
 	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		r := rig.Run(t, "--backend", backend, "--timeout", "1s", "-c", "setsid sleep 60 & echo $!; wait").Want(t, "timeout").WantStatus(t, 124)
 		if anyAlive(printedPids(t, func() string { return r.Stdout })) {
@@ -94,7 +94,7 @@ func TestKeptBackgroundIsCappedAndHeardAsUser(t *testing.T) {
 	})
 }
 
-func TestSignalsReachTheCommandOnceAsUser(t *testing.T) {
+func TestSignalsReachTheCommandOnceAsUserOnBookworm(t *testing.T) {
 	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		events := rig.Dir(t) + "/events"
 		cmd := exec.Command("env", append([]string{"--default-signal", "memcap", "run", "--backend", backend, "-m", "4G", "--events", events, "--"}, signalLog...)...)
@@ -120,7 +120,7 @@ func TestSignalsReachTheCommandOnceAsUser(t *testing.T) {
 	})
 }
 
-func TestRareSignalsArePassedOnAsUser(t *testing.T) {
+func TestRareSignalsArePassedOnOnHost(t *testing.T) {
 	for _, sig := range []syscall.Signal{syscall.SIGALRM, syscall.SIGXCPU, syscall.SIGPWR, 37} {
 		p := rig.Call{Args: []string{"--backend", "watch", "-c", "ulimit -c 0; echo $$; exec sleep 600"}}.Start(t)
 		command := printedPids(t, p.Stdout)
@@ -132,7 +132,7 @@ func TestRareSignalsArePassedOnAsUser(t *testing.T) {
 
 // pkill signals each process of that name, which must not look like a signal to
 // the command's group.
-func TestSignalToEachProcessNamedMemcapAsUser(t *testing.T) {
+func TestSignalToEachProcessNamedMemcapOnHost(t *testing.T) {
 	p := rig.Call{Args: []string{"--backend", "watch", "-c", "echo $$; exec sleep 600"}}.Start(t)
 	printedPids(t, p.Stdout)
 	rig.Eventually(t, "the witness", func() bool {
@@ -148,7 +148,7 @@ func TestSignalToEachProcessNamedMemcapAsUser(t *testing.T) {
 	p.Wait(t).Want(t, "signaled").WantStatus(t, 143)
 }
 
-func TestStopsAreMirroredAsUser(t *testing.T) {
+func TestStopsAreMirroredOnHost(t *testing.T) {
 	cmd := exec.Command("env", "--default-signal", "memcap", "run", "--backend", "watch", "-c", "echo $$; exec sleep 600")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p := rig.Start(t, cmd)
@@ -168,7 +168,7 @@ func TestStopsAreMirroredAsUser(t *testing.T) {
 	p.Wait(t).WantStatus(t, 137)
 }
 
-func TestForwardedSignalIsSignaledAsUser(t *testing.T) {
+func TestForwardedSignalIsSignaledOnHost(t *testing.T) {
 	p := rig.Call{Args: []string{"--backend", "watch", "-c", "echo $$; exec sleep 600"}}.Start(t)
 	printedPids(t, p.Stdout)
 	_ = p.Cmd.Process.Signal(syscall.SIGTERM)
@@ -196,7 +196,7 @@ var libraryHost = rig.Program("library-host", func(args []string) int {
 	return res.ExitCode
 })
 
-func TestCommandOutlivesTheThreadThatStartedItAsUser(t *testing.T) {
+func TestCommandOutlivesTheThreadThatStartedItAsUserOnBookworm(t *testing.T) {
 	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		rig.Exec(t, append(libraryHost, backend, "sleep 0.3; exit 9")...).WantStatus(t, 9)
 	})

@@ -190,7 +190,7 @@ func podHogs(wrap func(limit string, argv ...string) []string) podPlan {
 	return plan
 }
 
-func TestPodAgentSurvivesAsRoot(t *testing.T) {
+func TestPodAgentSurvivesAsRootOnBookworm(t *testing.T) {
 	for _, fallback := range []string{"rlimit", "watch"} {
 		t.Run(fallback, func(t *testing.T) {
 			plan := podHogs(func(limit string, argv ...string) []string { return podCapped(fallback, limit, argv...) })

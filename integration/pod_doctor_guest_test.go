@@ -19,7 +19,7 @@ func podWantFix(t *testing.T, d podDiagnosis, backend int, words string) {
 	}
 }
 
-func TestDoctorInUnits(t *testing.T) {
+func TestDoctorInUnitsAsUser(t *testing.T) {
 	doctor := []string{"memcap", "doctor", "--json"}
 	t.Run("delegated", func(t *testing.T) {
 		podDiagnose(t, rig.Exec(t, doctor...), "cgroup", "working working working working")

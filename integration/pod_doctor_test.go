@@ -50,7 +50,7 @@ func podDiagnose(t *testing.T, r *rig.Result, backend, healths string) podDiagno
 	return d
 }
 
-func TestDoctorProvesAForcedBackend(t *testing.T) {
+func TestDoctorProvesAForcedBackendAsUserOnBookworm(t *testing.T) {
 	for backend, healths := range map[string]string{
 		"rlimit": "untested untested working untested",
 		"watch":  "untested untested untested working",
@@ -71,7 +71,7 @@ func TestDoctorProvesAForcedBackend(t *testing.T) {
 	}
 }
 
-func TestDoctorText(t *testing.T) {
+func TestDoctorTextOnHost(t *testing.T) {
 	out := rig.Must(t, "env", "MEMCAP_LOG=a\x1b[2Jb", rig.Memcap(), "doctor", "--backend", "watch")
 	for _, want := range []string{"Enforced: commands run on watch.", "stopped an allocation", "enclosing limit", `"a\x1b[2Jb"`, "MEMCAP_LOG"} {
 		if !strings.Contains(out, want) {
@@ -80,7 +80,7 @@ func TestDoctorText(t *testing.T) {
 	}
 }
 
-func TestDoctorRefusesABadSetting(t *testing.T) {
+func TestDoctorRefusesABadSettingOnHost(t *testing.T) {
 	r := rig.Exec(t, "env", "MEMCAP_MEMORY=512", rig.Memcap(), "doctor", "--backend", "watch").WantStatus(t, 125)
 	if !strings.Contains(r.Stderr, "MEMCAP_MEMORY") {
 		t.Errorf("the source is not named\n%s", r)

@@ -29,7 +29,7 @@ func TestPodStaysInALimitedUnitAsUser(t *testing.T) {
 }
 
 // With memcap's own check off, the kernel must still prefer the command to a larger agent.
-func TestPodKernelPrefersTheCommandAsUser(t *testing.T) {
+func TestPodKernelPrefersTheCommandAsUserOnBookworm(t *testing.T) {
 	const script = `hog 90 60 & agent=$!
 until [ "$(awk '/RssAnon/ {print $2}' /proc/$agent/status)" -gt 90000 ]; do sleep 0.1; done
 "$@"; kill $agent; wait $agent; echo "agent $?"`

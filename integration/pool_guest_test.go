@@ -12,7 +12,7 @@ import (
 )
 
 // No one cgroup holds runs on different backends, so their keepers must.
-func TestPoolAcrossBackendsAsUser(t *testing.T) {
+func TestPoolAcrossBackendsAsUserOnBookworm(t *testing.T) {
 	for _, pair := range [][2]string{{"cgroup", "systemd"}, {"systemd", "watch"}, {"watch", "cgroup"}} {
 		t.Run(pair[0]+"+"+pair[1], func(t *testing.T) {
 			poolSetUp(t, "mixed", "128M")
@@ -23,7 +23,7 @@ func TestPoolAcrossBackendsAsUser(t *testing.T) {
 	}
 }
 
-func TestPoolPageCacheIsNotUseAsUser(t *testing.T) {
+func TestPoolPageCacheIsNotUseAsUserOnBookworm(t *testing.T) {
 	poolSetUp(t, "cache", "100M")
 	file := "/var/tmp/pool-cache"
 	t.Cleanup(func() { _ = os.Remove(file) })
@@ -34,7 +34,7 @@ func TestPoolPageCacheIsNotUseAsUser(t *testing.T) {
 	poolSurvived(t, p, row)
 }
 
-func TestPoolOnAFullDiskAsRoot(t *testing.T) {
+func TestPoolOnAFullDiskAsRootOnBookworm(t *testing.T) {
 	dir := t.TempDir()
 	rig.Must(t, "mount", "-t", "tmpfs", "-o", "size=2M,mode=700", "tmpfs", dir)
 	t.Cleanup(func() { rig.Must(t, "umount", "--lazy", dir) })

@@ -26,7 +26,7 @@ func poolWantOOMs(t *testing.T, pool, count string) {
 	}
 }
 
-func TestPoolRecordsIncidents(t *testing.T) {
+func TestPoolRecordsIncidentsAsRootOnBookworm(t *testing.T) {
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		poolSetUp(t, "log", "256M")
 		poolShellWithHogs(t, backend, "log", "hog 100 60\nexit 0\n").WantStatus(t, 0)
@@ -42,7 +42,7 @@ func TestPoolRecordsIncidents(t *testing.T) {
 	})
 }
 
-func TestPoolCountsAShellsDeathOnce(t *testing.T) {
+func TestPoolCountsAShellsDeathOnceOnHost(t *testing.T) {
 	poolSetUp(t, "once", "256M")
 	poolShellWithHogs(t, "watch", "once", "exec hog 100 60\n").WantStatus(t, 137)
 	poolWantOOMs(t, "once", "1")
@@ -61,7 +61,7 @@ func poolSummary(t *testing.T) []poolProgram {
 	return summary.Programs
 }
 
-func TestPoolSuggestionServesOnRlimit(t *testing.T) {
+func TestPoolSuggestionServesOnRlimitOnHost(t *testing.T) {
 	rig.Need(t, "python3")
 	poolSetUp(t, "advice", "256M")
 	command := []string{"--", "python3", "-c", "import mmap, time; m = mmap.mmap(-1, 100 << 20); time.sleep(0.5)"}
@@ -70,7 +70,7 @@ func TestPoolSuggestionServesOnRlimit(t *testing.T) {
 	rig.Run(t, append([]string{"--backend", "rlimit", "-m", limit}, command...)...).Want(t, "ok")
 }
 
-func TestPoolSummaryLooksIntoShells(t *testing.T) {
+func TestPoolSummaryLooksIntoShellsOnHost(t *testing.T) {
 	poolSetUp(t, "names", "256M")
 	titled := rig.Dir(t) + "/job hunter2"
 	rig.Must(t, "ln", "-s", rig.Hog(), titled)

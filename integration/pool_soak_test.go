@@ -51,7 +51,7 @@ var (
 	}
 )
 
-func TestPoolSoak(t *testing.T) {
+func TestPoolSoakAsUserOnBookworm(t *testing.T) {
 	agents, commands, backends := 20, 100, rig.Backends()
 	if rig.InGuest() {
 		agents, commands, backends = 6, 60, []string{"cgroup", "systemd"}

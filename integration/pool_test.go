@@ -119,7 +119,7 @@ func TestPoolEndsOneRun(t *testing.T) {
 	})
 }
 
-func TestPoolSiblingIsSafe(t *testing.T) {
+func TestPoolSiblingIsSafeAsRootOnBookworm(t *testing.T) {
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		poolSetUp(t, "team", "160M", "team/a-b", "112M", "team/a", "48M")
 		safe, row := poolHold(t, backend, "team/a-b", 90)
@@ -147,7 +147,7 @@ func TestPoolResizeInUse(t *testing.T) {
 	})
 }
 
-func TestPoolSparesOnlyAFullReservation(t *testing.T) {
+func TestPoolSparesOnlyAFullReservationOnHost(t *testing.T) {
 	poolSetUp(t, "score", "128M")
 	own := rig.Must(t, "cat", "/proc/self/oom_score_adj")
 	if own == "1000\n" {
@@ -163,7 +163,7 @@ func TestPoolSparesOnlyAFullReservation(t *testing.T) {
 	}
 }
 
-func TestPoolQueue(t *testing.T) {
+func TestPoolQueueOnHost(t *testing.T) {
 	poolSetUp(t, "queue", "100M")
 	const backend = "watch"
 	holder, _ := poolHold(t, backend, "queue", 8, "--reserve", "80M")
@@ -215,7 +215,7 @@ func TestPoolQueue(t *testing.T) {
 	poolNothingLeft(t)
 }
 
-func TestPoolRunWithNoCeilingTakesItsTurn(t *testing.T) {
+func TestPoolRunWithNoCeilingTakesItsTurnOnHost(t *testing.T) {
 	poolSetUp(t, "fair", "100M")
 	call := func(args ...string) rig.Call {
 		return rig.Call{Args: append([]string{"--backend", "watch", "--pool", "fair"}, args...)}
@@ -231,7 +231,7 @@ func TestPoolRunWithNoCeilingTakesItsTurn(t *testing.T) {
 	large.Wait(t).Want(t, "ok")
 }
 
-func TestPoolSiblingsTakeTurns(t *testing.T) {
+func TestPoolSiblingsTakeTurnsOnHost(t *testing.T) {
 	poolSetUp(t, "turns", "64M", "turns/a", "64M", "turns/b", "64M")
 	holder, row := poolHold(t, "watch", "turns/a", 4, "--reserve", "64M")
 	log := t.TempDir() + "/order"
@@ -250,7 +250,7 @@ func TestPoolSiblingsTakeTurns(t *testing.T) {
 	}
 }
 
-func TestPoolNestedRun(t *testing.T) {
+func TestPoolNestedRunAsRootOnBookworm(t *testing.T) {
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		poolSetUp(t, "nest", "128M")
 		// Counted twice, the hog would not fit; queued, it would wait for its parent.
@@ -260,7 +260,7 @@ func TestPoolNestedRun(t *testing.T) {
 	})
 }
 
-func TestPoolNestedRunWithoutTheMarker(t *testing.T) {
+func TestPoolNestedRunWithoutTheMarkerAsRootOnBookworm(t *testing.T) {
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		poolSetUp(t, "bare", "128M")
 		inner := "env -u MEMCAP_RUN memcap run --backend watch --pool bare --reserve 100M --queue-timeout 0 -- hog 70 1"
@@ -269,7 +269,7 @@ func TestPoolNestedRunWithoutTheMarker(t *testing.T) {
 	})
 }
 
-func TestPoolCountsBackground(t *testing.T) {
+func TestPoolCountsBackgroundAsRootOnBookworm(t *testing.T) {
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		poolSetUp(t, "kept", "100M")
 		poolCall(backend, "kept", "--reserve", "90M", "--keep-background", "-c", "hog 50 300 >/dev/null 2>&1 &").Run(t).Want(t, "ok")
@@ -281,7 +281,7 @@ func TestPoolCountsBackground(t *testing.T) {
 	})
 }
 
-func TestPoolShellOutlivesThePool(t *testing.T) {
+func TestPoolShellOutlivesThePoolAsRootOnBookworm(t *testing.T) {
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		poolSetUp(t, "shells", "64M")
 		shell := exec.Command("memcap", "shell", "--backend", backend, "--pool", "shells", "-m", "1G")
@@ -318,7 +318,7 @@ func poolNothingLeft(t testing.TB) {
 	})
 }
 
-func TestPoolInDoctor(t *testing.T) {
+func TestPoolInDoctorOnHost(t *testing.T) {
 	poolSetUp(t, "ward", "64M")
 	for _, c := range []struct{ env, backend, warning string }{
 		{"MEMCAP_MEMORY=off", "watch", "only measured"},

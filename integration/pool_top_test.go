@@ -15,7 +15,7 @@ import (
 	"github.com/memcap/memcap/internal/rig"
 )
 
-func TestPoolTopOnATerminal(t *testing.T) {
+func TestPoolTopOnATerminalOnHost(t *testing.T) {
 	poolSetUp(t, "shown", "64M")
 	keyboard, tty, err := pty.Open()
 	if err != nil {

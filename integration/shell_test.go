@@ -114,7 +114,7 @@ func TestShellOutlivesTwentyHogsAsUser(t *testing.T) {
 	})
 }
 
-func TestShellPassesACrashDumpUnchangedAsUser(t *testing.T) {
+func TestShellPassesACrashDumpUnchangedOnHost(t *testing.T) {
 	dump := "fatal error: runtime: out of memory\n\n" + strings.Repeat("goroutine 7 [select]:\nmain.f()\n\t/src/f.go:1 +0x1\n\n", 300)
 	file := rig.Dir(t) + "/dump"
 	if err := os.WriteFile(file, []byte(dump), 0o644); err != nil {
@@ -132,7 +132,7 @@ func TestShellPassesACrashDumpUnchangedAsUser(t *testing.T) {
 	}
 }
 
-func TestHintPrecedesTheMarkerOnOnePipeAsUser(t *testing.T) {
+func TestHintPrecedesTheMarkerOnOnePipeAsUserOnBookworm(t *testing.T) {
 	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		cmd := exec.Command("sh", "-c", "memcap shell --backend $0 -m 32M 2>&1", backend)
 		cmd.Stdin = strings.NewReader(strings.Repeat("hog 200 60\necho END\n", 10))
@@ -145,7 +145,7 @@ func TestHintPrecedesTheMarkerOnOnePipeAsUser(t *testing.T) {
 	})
 }
 
-func TestShellThatIsItselfTheHogAsUser(t *testing.T) {
+func TestShellThatIsItselfTheHogAsUserOnBookworm(t *testing.T) {
 	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		report := rig.Dir(t) + "/report"
 		r := rig.Exec(t, "memcap", "shell", "--backend", backend, "-m", "32M", "--report", report, "--", "-c", "exec hog 200 60")

@@ -23,7 +23,7 @@ func TestScopeShowsNoArguments(t *testing.T) {
 }
 
 // systemd removes an empty scope at once, and the kill counters with it.
-func TestScopeNeverLosesItsCountersAsUser(t *testing.T) {
+func TestScopeNeverLosesItsCountersAsUserOnBookworm(t *testing.T) {
 	call := rig.Call{Args: []string{"--backend", "systemd", "-m", "16M", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=64M", "count=1"}}
 	for range 200 / 2 {
 		for _, p := range []*rig.Process{call.Start(t), call.Start(t)} {
@@ -60,7 +60,7 @@ func TestPlainServiceOutlivesItsCommand(t *testing.T) {
 }
 
 // On systemd the command is in another unit, which a stop does not reach.
-func TestStoppingTheCallerEndsTheCommand(t *testing.T) {
+func TestStoppingTheCallerEndsTheCommandAsUser(t *testing.T) {
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		for name, line := range map[string]string{
 			"by SIGTERM": "setsid sleep 600 & echo ready; wait",

@@ -124,14 +124,14 @@ func startedRun(t *testing.T, events string) {
 	})
 }
 
-func TestCommandSeesTheTerminalAsUser(t *testing.T) {
+func TestCommandSeesTheTerminalAsUserOnBookworm(t *testing.T) {
 	eachScreen(t, func(s *screen) {
 		s.send(`$W sh -c 'test -t 0 && test -t 1 && test -t 2 && test $(tty) = $0 && echo all$((1+2))' $(tty)`+"\n").expect("all3", "outer> ")
 		s.send(`$W sh -c 'test -t 0 && ! test -t 1 && test -t 2 && echo some$((1+1))' | cat`+"\n").expect("some2", "outer> ")
 	})
 }
 
-func TestCtrlCArrivesOnceAsUser(t *testing.T) {
+func TestCtrlCArrivesOnceAsUserOnBookworm(t *testing.T) {
 	eachJob(t, func(s *screen, redirect string) {
 		dir := rig.Dir(s.t)
 		s.send(fmt.Sprintf("sh -c 'echo $$ >%[1]s/pid; exec \"$@\"' - memcap run --backend $B -m 4G --events %[1]s/events -- %[2]s\n", dir, rig.Quote(signalLog...)+redirect))
@@ -148,7 +148,7 @@ func TestCtrlCArrivesOnceAsUser(t *testing.T) {
 	})
 }
 
-func TestCtrlCLeavesALoopAsUser(t *testing.T) {
+func TestCtrlCLeavesALoopAsUserOnBookworm(t *testing.T) {
 	eachJob(t, func(s *screen, redirect string) {
 		s.send(`for i in 1 2; do $W sh -c 'echo turn$0; exec sleep 600' $i` + redirect + "; done\n").expect("turn1")
 		if shown := s.send("\x03").expect("outer> "); strings.Contains(shown, "turn2") {
@@ -158,7 +158,7 @@ func TestCtrlCLeavesALoopAsUser(t *testing.T) {
 	})
 }
 
-func TestJobControlAsUser(t *testing.T) {
+func TestJobControlAsUserOnBookworm(t *testing.T) {
 	eachJob(t, func(s *screen, redirect string) {
 		s.send(`$W sh -c 'echo ready$#; read a; echo got-$a; kill -TSTP $$; echo back$#; exit 7'` + redirect + "\n").expect("ready0")
 		s.send("\x1a").expect("Stopped", "outer> ")
@@ -172,7 +172,7 @@ func TestJobControlAsUser(t *testing.T) {
 	})
 }
 
-func TestCtrlZIsTheCommandsToIgnoreAsUser(t *testing.T) {
+func TestCtrlZIsTheCommandsToIgnoreAsUserOnBookworm(t *testing.T) {
 	eachJob(t, func(s *screen, redirect string) {
 		s.send(`$W sh -c 'trap "" TSTP; echo ready$#; read a; echo got-$a'` + redirect + "; echo status$?\n").expect("ready0")
 		s.send("\x1a").expect("^Z")
@@ -180,7 +180,7 @@ func TestCtrlZIsTheCommandsToIgnoreAsUser(t *testing.T) {
 	})
 }
 
-func TestResizeAndPasswordAsUser(t *testing.T) {
+func TestResizeAndPasswordAsUserOnBookworm(t *testing.T) {
 	eachScreen(t, func(s *screen) {
 		s.send(`$W sh -c 'trap "stty size; exit" WINCH; echo ready$#; while sleep 0.1; do :; done'` + "\n").expect("ready0")
 		if err := pty.Setsize(s.master, &pty.Winsize{Rows: 41, Cols: 123}); err != nil {
@@ -194,7 +194,7 @@ func TestResizeAndPasswordAsUser(t *testing.T) {
 	})
 }
 
-func TestLessAsUser(t *testing.T) {
+func TestLessAsUserOnBookworm(t *testing.T) {
 	rig.Need(t, "less")
 	eachScreen(t, func(s *screen) {
 		s.send("seq 5000 5200 >f; $W less f; echo status$?\n").expect("5022")
@@ -203,14 +203,14 @@ func TestLessAsUser(t *testing.T) {
 	})
 }
 
-func TestCommandWithItsOwnGroupReadsTheTerminalAsUser(t *testing.T) {
+func TestCommandWithItsOwnGroupReadsTheTerminalAsUserOnBookworm(t *testing.T) {
 	eachScreen(t, func(s *screen) {
 		s.send(`$W timeout 600 sh -c 'echo ready$#; read a; echo got-$a'; echo status$?` + "\n").expect("ready0")
 		s.send("word\n").expect("got-word", "status0")
 	})
 }
 
-func TestJobStartedInTheBackgroundAsUser(t *testing.T) {
+func TestJobStartedInTheBackgroundAsUserOnBookworm(t *testing.T) {
 	eachJob(t, func(s *screen, redirect string) {
 		s.send(`$W sh -c 'echo ready$#; until test -e go; do sleep 0.05; done; read a; echo got-$a'` + redirect + " &\n").expect("ready0")
 		s.send("(sleep 0.2; : >go) & fg %1; echo status$?\n").expect("echo got-$a'")
@@ -219,7 +219,7 @@ func TestJobStartedInTheBackgroundAsUser(t *testing.T) {
 }
 
 // With no shell above it to continue a job, the kernel ignores Ctrl-Z.
-func TestCtrlZInASessionOfItsOwnAsUser(t *testing.T) {
+func TestCtrlZInASessionOfItsOwnAsUserOnBookworm(t *testing.T) {
 	eachScreen(t, func(s *screen) {
 		s.send(`exec $W sh -c 'echo ready$#; read a; echo got-$a'` + "\n").expect("ready0")
 		s.send("\x1a").expect("^Z")
@@ -227,7 +227,7 @@ func TestCtrlZInASessionOfItsOwnAsUser(t *testing.T) {
 	})
 }
 
-func TestInteractiveShellAsUser(t *testing.T) {
+func TestInteractiveShellAsUserOnBookworm(t *testing.T) {
 	eachScreen(t, func(s *screen) {
 		s.send("PS1=in$#'> ' memcap shell --backend $B -m 64M -- --norc --noediting\n").expect("in0> ")
 		s.send("v=kept; sh -c 'echo ready$#; exec sleep 600'\n").expect("ready0")
@@ -246,7 +246,7 @@ func TestInteractiveShellAsUser(t *testing.T) {
 	})
 }
 
-func TestTerminalIsRestoredAfterAKillAsUser(t *testing.T) {
+func TestTerminalIsRestoredAfterAKillAsUserOnBookworm(t *testing.T) {
 	eachScreen(t, func(s *screen) {
 		// The script is no interactive shell, which would restore it by itself.
 		const script = `sh -c 'was=$(stty -g); "$@"; test $(stty -g) = $was && echo same$((1+1)); read a; echo got-$a' - `
@@ -260,7 +260,7 @@ func TestTerminalIsRestoredAfterAKillAsUser(t *testing.T) {
 	})
 }
 
-func TestTerminalInAndPipesOutAsUser(t *testing.T) {
+func TestTerminalInAndPipesOutAsUserOnBookworm(t *testing.T) {
 	eachScreen(t, func(s *screen) {
 		s.send(`$W sh -c 'test -t 0 && echo ready$#; read n; hog $n' > >(cat) 2> >(cat)` + "\n").expect("ready0")
 		s.send("200\n").expect("[OOM]")

@@ -64,7 +64,7 @@ var sameAsBare = []struct{ name, line string }{
 	{"a directory", `env $W / 2>/dev/null`},
 }
 
-func TestSameAsBareAsUser(t *testing.T) {
+func TestSameAsBareAsUserOnBookworm(t *testing.T) {
 	dir := rig.Dir(t)
 	run := func(t *testing.T, line, wrapper string) *rig.Result {
 		cmd := exec.Command("bash", "-c", "W="+rig.Quote(wrapper)+"\n"+line)
@@ -95,7 +95,7 @@ func TestSameAsBareAsUser(t *testing.T) {
 	}
 }
 
-func TestClosedReaderIsNoOOMAsUser(t *testing.T) {
+func TestClosedReaderIsNoOOMAsUserOnBookworm(t *testing.T) {
 	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		call := rig.Call{Via: []string{"sh", "-c", `"$@" | head -n1`, "-"}, Args: []string{"--backend", backend, "-m", "64M", "--", "yes"}}
 		if r := call.Run(t).Want(t, "signaled"); r.Report.Signal != "SIGPIPE" || r.Stderr != "" {
@@ -104,14 +104,14 @@ func TestClosedReaderIsNoOOMAsUser(t *testing.T) {
 	})
 }
 
-func TestMarkerListsTheRunsAsUser(t *testing.T) {
+func TestMarkerListsTheRunsOnHost(t *testing.T) {
 	r := rig.Run(t, "--backend", "watch", "--", "memcap", "run", "--backend", "watch", "--", "printenv", "MEMCAP_RUN")
 	if outer, inner, _ := strings.Cut(strings.TrimSpace(r.Stdout), ":"); outer != r.Report.ID || inner == "" || inner == outer {
 		t.Fatal(r)
 	}
 }
 
-func TestJobserverAndDescriptorThreeAsUser(t *testing.T) {
+func TestJobserverAndDescriptorThreeAsUserOnBookworm(t *testing.T) {
 	rig.Need(t, "make")
 	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		dir, memcap := rig.Dir(t), "memcap run --backend "+backend+" -m 128M -q "
@@ -132,7 +132,7 @@ func TestJobserverAndDescriptorThreeAsUser(t *testing.T) {
 	})
 }
 
-func TestOutputInAFileIsReadBackAsUser(t *testing.T) {
+func TestOutputInAFileIsReadBackOnHost(t *testing.T) {
 	file := filepath.Join(rig.Dir(t), "log")
 	appending := []string{"sh", "-c", `"$@" >>"$0" 2>&1`, file}
 	r := rig.Call{Via: appending, Args: []string{"--backend", "rlimit", "-m", "32M", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=64M", "count=1"}}.Run(t)

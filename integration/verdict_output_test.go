@@ -49,7 +49,7 @@ func verdictValidate(t *testing.T, report []byte) map[string]any {
 	return fields
 }
 
-func TestVerdictReportsFitTheSchemaAsUser(t *testing.T) {
+func TestVerdictReportsFitTheSchemaAsUserOnBookworm(t *testing.T) {
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		for want, args := range map[string][]string{
 			"ok":          {"true"},
@@ -66,7 +66,7 @@ func TestVerdictReportsFitTheSchemaAsUser(t *testing.T) {
 	verdictRun(t, "watch", "512", "true").Want(t, "not_started").WantStatus(t, 125)
 }
 
-func TestVerdictOfACanceledRunFitsTheSchemaAsUser(t *testing.T) {
+func TestVerdictOfACanceledRunFitsTheSchemaOnHost(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	cmd := supervisor.Command("sleep", "60")
@@ -88,7 +88,7 @@ func TestVerdictOfACanceledRunFitsTheSchemaAsUser(t *testing.T) {
 	}
 }
 
-func TestVerdictJSONHoldsAnyBytesAsUser(t *testing.T) {
+func TestVerdictJSONHoldsAnyBytesOnHost(t *testing.T) {
 	var every []byte
 	for b := range 256 {
 		every = append(every, byte(b))
@@ -109,7 +109,7 @@ func TestVerdictJSONHoldsAnyBytesAsUser(t *testing.T) {
 	}
 }
 
-func TestVerdictOutputIsBoundedAndTheLogIsWholeAsUser(t *testing.T) {
+func TestVerdictOutputIsBoundedAndTheLogIsWholeOnHost(t *testing.T) {
 	log := filepath.Join(rig.Dir(t), "log")
 	r := verdictRun(t, "watch", "64M", "--output", "agent", "--max-output", "1K", "--log", log, "seq", "100000").Want(t, "ok")
 	whole := rig.Must(t, "seq", "100000")
@@ -124,7 +124,7 @@ func TestVerdictOutputIsBoundedAndTheLogIsWholeAsUser(t *testing.T) {
 	}
 }
 
-func TestVerdictOfOutputCapturedElsewhereAsUser(t *testing.T) {
+func TestVerdictOfOutputCapturedElsewhereOnHost(t *testing.T) {
 	refused := rig.Exec(t, "bash", "-c", "ulimit -v 32768; hog 100 2>&1")
 	for _, c := range []struct {
 		output string

@@ -49,7 +49,7 @@ func verdictSource(t *testing.T, name, text string) string {
 	return path
 }
 
-func TestVerdictOfAPipelineAsUser(t *testing.T) {
+func TestVerdictOfAPipelineAsUserOnBookworm(t *testing.T) {
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		r := verdictRun(t, backend, "64M", "-c", "head -c 300M /dev/zero | sort | wc -c").Want(t, "oom/limit")
 		if r.Status == 0 {
@@ -60,7 +60,7 @@ func TestVerdictOfAPipelineAsUser(t *testing.T) {
 	verdictHintHas(t, r.Want(t, "oom/limit/likely").WantStatus(t, 0), "may be incomplete")
 }
 
-func TestVerdictOfLookAlikesAsUser(t *testing.T) {
+func TestVerdictOfLookAlikesAsUserOnBookworm(t *testing.T) {
 	log := verdictSource(t, "app.log", "2024-03-01 10:05:43 ERROR job 17: out of memory\nMemoryError\n")
 	rig.EachBackend(t, func(t *testing.T, backend string) {
 		for line, want := range map[string]string{

@@ -15,9 +15,10 @@ import (
 
 // kernelLine asks for cgroup v2, which systemd 247 may not pick by itself, and
 // turns off what is slow or misfires under emulation. With random addresses,
-// QEMU would translate each program and library anew for every process.
+// QEMU would translate each program and library anew for every process, and
+// fine timers would cost it an interrupt for each of the Go runtime's short naps.
 const kernelLine = "root=/dev/nvme0n1 rootfstype=ext4 rootwait rw console=ttyS0 quiet panic=-1 " +
-	"systemd.unified_cgroup_hierarchy=1 mitigations=off nokaslr norandmaps tsc=reliable no_timer_check " +
+	"systemd.unified_cgroup_hierarchy=1 mitigations=off nokaslr norandmaps highres=off nohz=off tsc=reliable no_timer_check " +
 	"cryptomgr.notests random.trust_cpu=on init_on_alloc=0 audit=0 apparmor=0"
 
 // echo keeps a guest's output, and prints it by whole lines, since two guests

@@ -126,12 +126,12 @@ func (j job) settings() string {
 }
 
 // command is one pass. It leaves out the tests whose names hold otherUser or
-// name another guest: they are never started, so they do not count as skipped.
+// name another place: they are never started, so they do not count as skipped.
 func (j job) command(otherUser string) []string {
 	if j.script != "" {
 		return []string{"bash", "/job/script"}
 	}
-	omit := otherUser
+	omit := otherUser + "|OnHost"
 	for _, g := range guests {
 		if g != j.guest {
 			omit += "|On" + strings.ToUpper(g[:1]) + g[1:]
