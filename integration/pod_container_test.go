@@ -150,7 +150,11 @@ func (p podPlan) run(t *testing.T) *rig.Result {
 // that each command printed.
 func (p podPlan) reports(t *testing.T) []rig.Report {
 	t.Helper()
-	r := p.run(t).WantStatus(t, 0)
+	r := p.run(t)
+	if r.Status != 0 {
+		t.Fatalf("status %d after %d reports\n%s\n%s", r.Status, strings.Count(r.Stdout, "\n"), r.Stderr,
+			rig.Must(t, "sh", "-c", "dmesg | grep -A200 'invoked oom-killer' | tail -n 200"))
+	}
 	var reports []rig.Report
 	for decoder := json.NewDecoder(strings.NewReader(r.Stdout)); decoder.More(); {
 		var report rig.Report

@@ -25,7 +25,7 @@ func Delegate() error {
 	if err != nil {
 		return err
 	}
-	return cgroup.Delegate(context.Background(), here, systemd.AskManager())
+	return cgroup.Delegate(context.Background(), here, systemd.AskManager(true))
 }
 
 // candidates lists the backends to try, in order.
@@ -87,7 +87,7 @@ func (r *run) prepare(ctx context.Context, name Backend) (*backend.Setup, error)
 		}
 		holder := systemd.New(here, backend.Unit(c.Unit), cgroup.Make)
 		if name == Cgroup {
-			holder = cgroup.New(here, c.CgroupParent, systemd.AskManager())
+			holder = cgroup.New(here, c.CgroupParent, systemd.AskManager(req.Forced))
 		}
 		if setup, err = holder.Prepare(ctx, req); err != nil {
 			return nil, err
@@ -117,7 +117,7 @@ func (r *run) request() *backend.Request {
 		Tasks: l.Tasks, CPUWeight: l.CPUWeight, CPUQuota: l.CPUQuota.Microseconds(),
 		GroupKill: c.OnOOM == KillTree, Forced: c.Backend != Auto,
 		Insist: c.Backend != Auto || c.Pool != "" || c.CgroupParent != "",
-		Keeper: r.keeper.PID, Claim: r.keeper.Claim,
+		Keeper: r.keeper.PID, Claim: r.keeper.Claim, Expect: r.keeper.Expect,
 	}
 	if r.ticket != nil {
 		req.Pools = r.ticket.Chain()

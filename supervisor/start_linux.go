@@ -140,7 +140,7 @@ func (r *run) plan(path string, env []string, ignored sigset.Set) *keeper.Plan {
 		Path: path, Dir: c.Dir, Args: c.Args, Env: env, Ignored: ignored,
 		Cgroup: setup.Cgroup, Limit: r.res.Limit, Swap: r.swap(),
 		Enforce:       capped && setup.Watch,
-		Headroom:      capped && setup.Watch && !c.NoHeadroom,
+		Headroom:      capped && setup.Watch && !c.NoHeadroom && r.outer.Limit > 0,
 		Thrash:        capped && !c.AllowThrashing,
 		RaiseOOMScore: capped,
 		KillTree:      c.OnOOM == KillTree, StopRest: c.OnOOM == KillAndStop,
@@ -240,6 +240,10 @@ func (r *run) release() {
 	}
 	if r.keeper != nil && !r.detached {
 		r.keeper.Close()
+		if r.setup != nil && r.setup.Cgroup != "" { // in case the keeper was killed
+			_ = cgroupfs.Destroy(r.setup.Cgroup, 0)
+			pool.Leave(r.setup.Cgroup)
+		}
 	}
 	if r.setup != nil && r.setup.Undo != nil && !r.detached {
 		r.setup.Undo()

@@ -17,14 +17,24 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/memcap/memcap/internal/backend"
+	"github.com/memcap/memcap/internal/proc"
 )
 
 const (
 	// greetDeadline lets a run fall back within a second of a mute socket.
 	greetDeadline = 800 * time.Millisecond
+	// busyDeadline is for a manager that is seen to be alive, and so only busy.
+	busyDeadline = 5 * time.Second
 	// workDeadline is for a manager that has answered, or has no fallback.
 	workDeadline = 20 * time.Second
 )
+
+func greeting(patient bool) time.Duration {
+	if patient {
+		return workDeadline
+	}
+	return greetDeadline
+}
 
 // endpoint is a socket that leads to a manager.
 type endpoint struct {
@@ -84,7 +94,7 @@ func connect(user bool, patience time.Duration) (*sd.Conn, error) {
 			err = errno
 		}
 		if !time.Now().Before(deadline) {
-			failures = append(failures, fmt.Sprintf("%s: no answer in %v", e.path, patience))
+			failures = append(failures, fmt.Sprintf("%s: no answer in %v", e.path, time.Since(deadline.Add(-patience)).Round(100*time.Millisecond)))
 			break
 		}
 		failures = append(failures, fmt.Sprintf("%s: %v", e.path, err))
@@ -129,6 +139,10 @@ func (e endpoint) greet(socket *net.UnixConn, deadline time.Time) (*dbus.Conn, e
 	if peer == nil || peer.Pid == 0 {
 		return nil, errors.New("it is in another pid namespace")
 	}
+	if s, err := new(proc.Reader).Stat(int(peer.Pid)); e.direct && err == nil && s.Name == "systemd" && !proc.Stopped(int(peer.Pid)) {
+		deadline = deadline.Add(busyDeadline - greetDeadline)
+		_ = socket.SetDeadline(deadline)
+	}
 	bus, err := dbus.NewConn(socket)
 	if err != nil {
 		return nil, err
@@ -154,9 +168,10 @@ func (e endpoint) greet(socket *net.UnixConn, deadline time.Time) (*dbus.Conn, e
 }
 
 // AskManager returns a way to ask the user's manager what it has delegated.
-func AskManager() backend.AskManager {
+// It is patient if there is no fallback.
+func AskManager(patient bool) backend.AskManager {
 	return func(ctx context.Context, unit string) (bool, error) {
-		conn, err := connect(true, greetDeadline)
+		conn, err := connect(true, greeting(patient))
 		if refusal, ok := errors.AsType[*backend.Unavailable](err); ok {
 			return false, errors.New(refusal.Reason)
 		}

@@ -44,11 +44,7 @@ func (s *scope) Prepare(ctx context.Context, req *backend.Request) (*backend.Set
 		return nil, backend.Refuse("mount it writable; in a unit, ProtectControlGroups=no", "%s is mounted read-only", s.here.Mount)
 	}
 	user := s.unit.Manager == "user" || s.unit.Manager == "" && os.Geteuid() != 0
-	patience := greetDeadline
-	if req.Forced {
-		patience = workDeadline
-	}
-	conn, err := connect(user, patience)
+	conn, err := connect(user, greeting(req.Forced))
 	if err != nil {
 		return nil, err
 	}
@@ -129,6 +125,10 @@ func (s *scope) enter(ctx context.Context, conn *sd.Conn, slice string, req *bac
 		name = req.RunName()
 	}
 	name = strings.TrimSuffix(name, ".scope") + ".scope"
+	// A scope whose processes died before they were moved never becomes empty,
+	// having never been full, and so systemd never removes it.
+	req.Expect(name)
+	defer req.Expect("")
 	if err := start(ctx, conn, name, s.properties(slice, req)); err != nil {
 		return nil, err
 	}
@@ -136,6 +136,9 @@ func (s *scope) enter(ctx context.Context, conn *sd.Conn, slice string, req *bac
 	// to move a process or to write a limit.
 	at, err := cgroupfs.Locate(req.Keeper)
 	if err != nil || strings.TrimPrefix(path.Base(at.Dir), "_") != name {
+		if len(req.Helpers) == 0 {
+			_, _ = conn.StopUnitContext(ctx, name, "replace", nil)
+		}
 		return nil, fmt.Errorf("systemd started %s but did not move the process into it", name)
 	}
 	if limit, ok := cgroupfs.Int(at.Dir, "memory.max"); req.Memory > 0 && (!ok || limit > req.Memory+keeperMemory) {

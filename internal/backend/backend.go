@@ -43,6 +43,9 @@ type Request struct {
 	Helpers, Movable []int
 	// Claim hands a cgroup that is about to be made to the keeper, to remove.
 	Claim func(dir string) error
+	// Expect tells the keeper of a unit that it is about to be moved to, or with
+	// no name that the move is over.
+	Expect func(unit string)
 }
 
 // Setup is what the keeper must do for the ceiling to hold.

@@ -70,6 +70,9 @@ func (h *Handle) Claim(dir string) error {
 	return h.send(&order{Kind: orderClaim, Plan: Plan{Cgroup: dir}})
 }
 
+// Expect makes the keeper, should the caller die, wait to be moved to a unit.
+func (h *Handle) Expect(unit string) { _ = h.send(&order{Kind: orderExpect, Unit: unit}) }
+
 // Start runs the plan and returns the command's pid. files become descriptors
 // 0 and up, but for negative ones; pool holds the reservation, if not negative.
 // After any error but ErrLostLate, the command has not run.

@@ -66,11 +66,16 @@ func (k *keeper) serve() {
 	}
 	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(&[]byte(spawn.Name + "\x00")[0])), 0, 0, 0)
 	defer k.release()
-	for {
+	for unit := ""; ; {
 		var o order
 		fds, err := k.conn.receive(&o)
 		if err != nil {
+			awaitMove(unit)
 			return
+		}
+		if o.Kind == orderExpect {
+			unit = o.Unit
+			continue
 		}
 		if o.Kind == orderClaim {
 			k.claims = append(k.claims, o.Plan.Cgroup)
@@ -87,6 +92,17 @@ func (k *keeper) serve() {
 		k.tell(&Note{Kind: noteStarted, PID: k.pid})
 		k.loop()
 		return
+	}
+}
+
+// awaitMove stays for a request that a dead caller may have sent to systemd.
+func awaitMove(unit string) {
+	const step, patience = 50 * time.Millisecond, 3 * time.Second
+	for deadline := time.Now().Add(patience); unit != "" && time.Now().Before(deadline); {
+		if groups, _ := cgroupfs.Read("/proc/self", "cgroup"); bytes.Contains(groups, []byte(unit)) {
+			unit = "" // and one more step, for its job to end
+		}
+		time.Sleep(step)
 	}
 }
 

@@ -45,6 +45,11 @@ func newWatch(plan *Plan) *watch.Watch {
 func (m *meter) open(plan *Plan) {
 	m.events = -1
 	m.watch = newWatch(plan)
+	if plan.Headroom {
+		// The first sample is the slowest, and a crowd of commands that began
+		// during it could fill the container.
+		m.watch.Sample()
+	}
 	if plan.Cgroup == "" {
 		return
 	}

@@ -43,6 +43,7 @@ type orderKind int
 
 const (
 	orderClaim   orderKind = iota + 1 // remove Plan.Cgroup at the end
+	orderExpect                       // outlast the caller until moved to Unit, if that is set
 	orderStart                        // run the Plan
 	orderSignal                       // pass Signal on
 	orderCancel                       // end the tree
@@ -55,6 +56,7 @@ const (
 type order struct {
 	Kind orderKind
 	Plan Plan
+	Unit string
 	// Group is the caller's process group, for the command to join.
 	Group int
 	// Targets says which of the command's descriptors each passed one becomes.
