@@ -97,7 +97,7 @@ func TestKeptBackgroundIsCappedAndHeardAsUser(t *testing.T) {
 func TestSignalsReachTheCommandOnceAsUserOnBookworm(t *testing.T) {
 	rig.EachFreshBackend(t, func(t *testing.T, backend string) {
 		events := rig.Dir(t) + "/events"
-		cmd := exec.Command("env", append([]string{"--default-signal", "memcap", "run", "--backend", backend, "-m", "4G", "--events", events, "--"}, signalLog...)...)
+		cmd := exec.Command("env", append([]string{"--default-signal", "memcap", "run", "--backend", backend, "-m", "4G", "-p", "LimitAS=infinity", "--events", events, "--"}, signalLog...)...)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		p, want := rig.Start(t, cmd), "listening\n"
 		startedRun(t, events)

@@ -97,7 +97,8 @@ func (s *screen) expect(texts ...string) (before string) {
 	return before
 }
 
-// signalLog prints each signal that it gets, until SIGUSR1.
+// signalLog prints each signal that it gets, until SIGUSR1. Built with the race
+// detector, it can start under no RLIMIT_AS.
 var signalLog = rig.Program("signal-log", func([]string) int {
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1)
@@ -134,7 +135,7 @@ func TestCommandSeesTheTerminalAsUserOnBookworm(t *testing.T) {
 func TestCtrlCArrivesOnceAsUserOnBookworm(t *testing.T) {
 	eachJob(t, func(s *screen, redirect string) {
 		dir := rig.Dir(s.t)
-		s.send(fmt.Sprintf("sh -c 'echo $$ >%[1]s/pid; exec \"$@\"' - memcap run --backend $B -m 4G --events %[1]s/events -- %[2]s\n", dir, rig.Quote(signalLog...)+redirect))
+		s.send(fmt.Sprintf("sh -c 'echo $$ >%[1]s/pid; exec \"$@\"' - memcap run --backend $B -m 4G -p LimitAS=infinity --events %[1]s/events -- %[2]s\n", dir, rig.Quote(signalLog...)+redirect))
 		s.expect("listening")
 		startedRun(s.t, dir+"/events")
 		for range 3 {
