@@ -154,7 +154,7 @@ func footprint(b *testing.B, mode, source string) (pss int64) {
 	for _, pid := range proc.Descendants(cmd.Process.Pid) {
 		if exe, _ := os.Readlink(proc.Dir(pid) + "/exe"); exe == rig.Memcap() {
 			rollup, _ := os.ReadFile(proc.Dir(pid) + "/smaps_rollup")
-			n, _ := proc.Bytes(rollup, "Pss")
+			n, _ := proc.Bytes(rollup, "Pss:")
 			pss += n
 		}
 	}
