@@ -60,7 +60,8 @@ type Facts struct {
 	// a flag, a variable, a place in a file, or "default".
 	Limit       int64
 	LimitSource string
-	// AddressSpace is the soft RLIMIT_AS that the command started under.
+	// AddressSpace is the soft RLIMIT_AS that the command started under. Zero is
+	// Limit on "rlimit", and a negative value says that there was none.
 	AddressSpace int64
 	// Peak is the most memory that the tree was seen to use, and
 	// PeakAddressSpace the largest address space seen in any one process.

@@ -111,12 +111,16 @@ func (j *judgement) limitHint() []sentence {
 }
 
 func (j *judgement) addressSpaceHint() []sentence {
+	remedy := "Run it with --fallback watch (MEMCAP_FALLBACK=watch; drop any --backend rlimit), " +
+		"which limits real memory only, or give it more room with --address-space."
+	if b := j.facts.Backend; b != "" && b != "rlimit" {
+		remedy = "Raise or lift that limit where it is set: --address-space, or a ulimit -v around the command."
+	}
 	return []sentence{
 		must("The program could not reserve address space under the " + sizeWord(j.facts.AddressSpace) + "RLIMIT_AS limit."),
 		spare("Go, Node, the JVM, Wasm, sanitizers and threads reserve far more than they use."),
 		must("Asking for less data will not help."),
-		must("Run it with --fallback watch (MEMCAP_FALLBACK=watch; drop any --backend rlimit), " +
-			"which limits real memory only, or give it more room with --address-space."),
+		must(remedy),
 		spare(j.addressSpaceOrigin()),
 	}
 }

@@ -65,7 +65,7 @@ func (j *judgement) byText() bool {
 	f := &j.facts
 	limited := f.AddressSpace > 0
 	// Where the backend is not known, neither is the absence of RLIMIT_AS.
-	maybeLimited := limited || f.Backend == ""
+	maybeLimited := limited || f.AddressSpace == 0 && f.Backend == ""
 	if (!j.failed() || j.signal == sigPIPE) && !limited {
 		return false
 	}
@@ -108,7 +108,7 @@ func (j *judgement) v8Starved() bool {
 func (j *judgement) refuser() Cause {
 	f := &j.facts
 	switch c := f.Counters; {
-	case f.AddressSpace > 0, f.Backend == "", f.Backend == "rlimit", c != nil && c.LocalOOM > 0:
+	case f.AddressSpace > 0, f.AddressSpace == 0 && (f.Backend == "" || f.Backend == "rlimit"), c != nil && c.LocalOOM > 0:
 		return CauseLimit
 	default:
 		return CauseOuter

@@ -41,7 +41,8 @@ type platform struct {
 	hereErr error
 	outer   enclosing.Cgroup
 	// sharedKills is the enclosing kill counter at the start, if it was read.
-	sharedKills  *int64
+	sharedKills *int64
+	// addressSpace is the command's soft RLIMIT_AS, ours or inherited, or negative.
 	addressSpace int64
 
 	sentKill atomic.Bool
@@ -155,12 +156,15 @@ func (r *run) plan(path string, env []string, ignored sigset.Set) *keeper.Plan {
 	if r.proxy != nil {
 		plan.Lead, plan.TakeTerminal = r.proxy.Lead, r.proxy.TakeTerminal
 	}
+	space := unix.Rlimit{Cur: unix.RLIM_INFINITY}
+	_ = unix.Getrlimit(unix.RLIMIT_AS, &space)
 	for _, limit := range setup.Rlimits {
 		plan.Rlimits = append(plan.Rlimits, gate.Rlimit{Resource: unix.RLIMIT_AS, Soft: limit.Soft, Hard: limit.Hard})
 		plan.SealRlimits = limit.Hard != unix.RLIM_INFINITY
-		r.addressSpace = max(int64(limit.Soft), 0)
+		space.Cur = limit.Soft
 	}
-	plan.AddressSpace = r.addressSpace
+	r.addressSpace = int64(space.Cur)
+	plan.AddressSpace = max(r.addressSpace, 0)
 	return plan
 }
 
