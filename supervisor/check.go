@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
 
-	"github.com/memcap/memcap/internal/pool"
 	"github.com/memcap/memcap/internal/size"
 )
 
@@ -45,12 +41,10 @@ func (c *Cmd) check() error {
 		return fmt.Errorf("unknown OOM policy %q; use tree, process or stop", c.OnOOM)
 	case !slices.Contains([]string{"", "user", "system"}, c.Unit.Manager):
 		return fmt.Errorf("unknown manager %q; use user or system", c.Unit.Manager)
-	case !validUnitName(c.Unit.Name) || !validUnitName(c.Unit.Slice):
-		return fmt.Errorf("%q is no name for a unit; use up to 240 letters, digits and :_.-\\", c.Unit.Name+c.Unit.Slice)
 	case c.Pool != "" && c.Unit.Slice != "":
 		return errors.New("a pool has a slice of its own; give either the pool or the slice")
 	}
-	if err := c.checkReserve(); err != nil {
+	if err := cmp.Or(checkUnitName(c.Unit.Name), checkUnitName(c.Unit.Slice), c.checkReserve()); err != nil {
 		return err
 	}
 	if c.Dir != "" {
@@ -71,57 +65,11 @@ func (c *Cmd) checkReserve() error {
 
 func (c *Cmd) program() string { return cmp.Or(c.Path, c.Args[0]) }
 
-func validUnitName(name string) bool {
-	return len(name) <= 240 && !strings.ContainsFunc(name, func(r rune) bool {
+func checkUnitName(name string) error {
+	if len(name) > 240 || strings.ContainsFunc(name, func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune(`:_.-\`, r)
-	})
-}
-
-// programError is a program that could not be found or executed.
-type programError struct {
-	name   string
-	err    error
-	detail string
-}
-
-func (e *programError) Error() string { return fmt.Sprintf("can't run %q: %s", e.name, e.detail) }
-func (e *programError) Unwrap() error { return e.err }
-
-func newProgramError(name string, err error) error {
-	detail := err.Error()
-	switch {
-	case errors.Is(err, exec.ErrNotFound) && strings.ContainsAny(name, " |;"):
-		detail = "command not found; use -c for a shell line"
-	case errors.Is(err, exec.ErrNotFound):
-		detail = "command not found; check the name and PATH"
-	case errors.Is(err, fs.ErrNotExist):
-		detail = "the file, or the interpreter that it names, does not exist; check the path"
-	case errors.Is(err, fs.ErrPermission):
-		detail = "not an executable file; check its mode (chmod +x) and that it is no directory"
+	}) {
+		return fmt.Errorf("%.256q is no name for a unit; use up to 240 letters, digits and :_.-\\", name)
 	}
-	return &programError{name, err, detail}
-}
-
-// interruption is a signal that came before the command could start.
-type interruption syscall.Signal
-
-func (i interruption) Error() string {
-	return signalName(syscall.Signal(i)) + " came during set-up; the command has not run"
-}
-
-// exitStatus is that of a run whose command did not start.
-func exitStatus(err error) int {
-	if sig, ok := errors.AsType[interruption](err); ok {
-		return 128 + int(sig)
-	}
-	_, ofProgram := errors.AsType[*programError](err)
-	switch {
-	case ofProgram && (errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist)):
-		return ExitNotFound
-	case ofProgram:
-		return ExitNotExecutable
-	case errors.Is(err, pool.ErrQueueTimeout):
-		return ExitQueueTimeout
-	}
-	return ExitFailure
+	return nil
 }

@@ -53,6 +53,9 @@ func (r *run) choose(ctx context.Context) (*backend.Setup, error) {
 			r.res.Backend = name
 			return setup, nil
 		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		refusal, ok := errors.AsType[*backend.Unavailable](err)
 		if !ok {
 			refusal = backend.Refuse("run `memcap doctor`", "%v", err)
@@ -60,9 +63,6 @@ func (r *run) choose(ctx context.Context) (*backend.Setup, error) {
 		r.res.Skipped = append(r.res.Skipped, Skipped{name, refusal.Reason, refusal.Remedy})
 		if r.cmd.Backend != Auto || refusal.Misuse {
 			return nil, fmt.Errorf("the %s backend can't be used: %w", name, refusal)
-		}
-		if err := ctx.Err(); err != nil {
-			return nil, err
 		}
 		reasons = append(reasons, fmt.Sprintf("%s: %s", name, refusal.Reason))
 		if refusal.KeeperMoved {

@@ -79,14 +79,22 @@ func (r *run) start(ctx context.Context) error {
 		if c.Timeout > 0 {
 			defer time.AfterFunc(c.Timeout, func() { cancel(errTimeout) }).Stop()
 		}
-		if err := p.Wait(); p.ProcessState == nil {
+		err := p.Wait()
+		if p.ProcessState == nil {
 			r.res.Verdict, r.res.ExitCode = classify.Failed, ExitFailure
 			r.finish(err)
 			return
 		}
 		r.res.Wall = time.Since(began)
-		r.conclude(r.facts(context.Cause(ctx)), stdout, stderr, false)
-		r.finish(nil)
+		facts := r.facts(context.Cause(ctx))
+		if _, exited := errors.AsType[*exec.ExitError](err); exited || errors.Is(err, exec.ErrWaitDelay) || ctx.Err() != nil {
+			err = nil
+		} else if err != nil { // os/exec tells of this only if the command succeeded
+			facts.ExitCode, r.res.ExitCode = ExitFailure, ExitFailure
+			err = fmt.Errorf("the command's input or output was lost: %w; mend that and run it again", err)
+		}
+		r.conclude(facts, stdout, stderr, false)
+		r.finish(err)
 	}()
 	return nil
 }
