@@ -73,10 +73,10 @@ func (e Event) MarshalJSON() ([]byte, error) {
 		Report     *Result             `json:"report,omitempty"`
 	}{
 		Schema: schema, Kind: e.Kind, ID: e.ID, Time: e.Time.UTC(), PID: e.PID, Backend: e.Backend,
-		Message: e.Message, Cause: e.Cause, Confidence: e.Confidence,
+		Message: e.Message, Hint: e.Hint, Cause: e.Cause, Confidence: e.Confidence,
 	}
 	if e.Kind == EventOOM {
-		line.Message, line.Hint, line.Victims = "", e.Message, orEmpty(e.Victims)
+		line.Victims = orEmpty(e.Victims)
 	}
 	if e.Result != nil {
 		line.Report = new(*e.Result)

@@ -105,9 +105,10 @@ type Event struct {
 	// PID and Backend are set from EventStarted on.
 	PID     int
 	Backend Backend
-	// Message is the notice, or for EventOOM the hint.
+	// Message is set for EventNotice.
 	Message string
-	// Cause, Confidence and Victims are set for EventOOM.
+	// Hint, Cause, Confidence and Victims are set for EventOOM.
+	Hint       string
 	Cause      classify.Cause
 	Confidence classify.Confidence
 	Victims    []classify.Process

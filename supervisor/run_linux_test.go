@@ -164,6 +164,7 @@ func TestRefusals(t *testing.T) {
 		"above the hard":  func(c *supervisor.Cmd) { c.Limits.AddressSpace, c.Limits.AddressSpaceHard = 2<<30, 1<<30 },
 		"unknown backend": func(c *supervisor.Cmd) { c.Backend = supervisor.Fail },
 		"no name for":     func(c *supervisor.Cmd) { c.Unit.Name = "../x" },
+		`"b c" is no`:     func(c *supervisor.Cmd) { c.Unit.Name, c.Unit.Slice = "a", "b c" },
 		"not a directory": func(c *supervisor.Cmd) { c.Dir = trace },
 		"keeper":          func(c *supervisor.Cmd) { c.Helper = "/bin/true" },
 		"too many":        func(c *supervisor.Cmd) { c.ExtraFiles = slices.Repeat([]*os.File{os.Stdin}, 300) },

@@ -55,7 +55,7 @@ func (r *run) conclude(facts classify.Facts, stdout, stderr *stream.Tap, told bo
 }
 
 func (r *run) emitOOM(f classify.Finding, victims []classify.Process) {
-	r.emit(Event{Kind: EventOOM, Message: f.Hint, Cause: f.Cause, Confidence: f.Confidence, Victims: victims})
+	r.emit(Event{Kind: EventOOM, Hint: f.Hint, Cause: f.Cause, Confidence: f.Confidence, Victims: victims})
 }
 
 // noticeUnhonoured names what the chosen backend can't do.

@@ -2,12 +2,8 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
-	"slices"
-	"syscall"
 
 	"github.com/memcap/memcap/supervisor"
 )
@@ -32,19 +28,11 @@ func delegate(in *invocation) error {
 		return in.usageError("no agent to start")
 	}
 	path, err := exec.LookPath(in.args[0])
-	if err == nil || errors.Is(err, exec.ErrDot) {
-		if err := supervisor.Delegate(); err != nil {
-			return err
-		}
-		err = syscall.Exec(path, in.args, os.Environ())
+	if err != nil && !errors.Is(err, exec.ErrDot) {
+		return cannotRun(in.args[0], errors.Unwrap(err))
 	}
-	if errors.Is(err, syscall.ENOEXEC) { // a script without #!, as execvp has it
-		err = syscall.Exec("/bin/sh", slices.Concat([]string{"sh", path}, in.args[1:]), os.Environ())
+	if err := supervisor.Delegate(); err != nil {
+		return err
 	}
-	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		say(fmt.Sprintf("%s: not found; check its spelling and PATH", in.args[0]))
-		return exitStatus(supervisor.ExitNotFound)
-	}
-	say(fmt.Sprintf("%s: not executable; check its mode and format", in.args[0]))
-	return exitStatus(supervisor.ExitNotExecutable)
+	return execProgram(path, in.args, os.Environ())
 }

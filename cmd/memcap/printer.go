@@ -29,6 +29,7 @@ type printer struct {
 	session     bool
 	needsStdout bool // for more than the command's own output
 	lastHint    string
+	warnings    []string // the CLI's own, for the report
 	// deadline ends the wait for stalled readers. Without one memcap waits for
 	// them, as the command would have.
 	deadline time.Time
@@ -95,7 +96,9 @@ func (p *printer) event(e supervisor.Event) {
 		}
 		time.AfterFunc(letGoDelay, func() { foreground.LetGo(p.needsStdout) })
 	case e.Kind == supervisor.EventOOM && p.session:
-		p.hint(e.Message)
+		p.hint(e.Hint)
+	case e.Kind == supervisor.EventFinished:
+		e.Result.Warnings = append(p.warnings, e.Result.Warnings...)
 	}
 	for _, s := range p.events {
 		s.post(jsonLine(e))
@@ -107,6 +110,13 @@ func (p *printer) say(message string) { p.stderr.post([]byte(ownLine(message))) 
 func (p *printer) notice(message string) {
 	if !p.on("quiet") {
 		p.say(message)
+	}
+}
+
+func (p *printer) warn(warnings []string) {
+	p.warnings = warnings
+	for _, warning := range warnings {
+		p.notice(warning)
 	}
 }
 

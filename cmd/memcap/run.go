@@ -83,6 +83,18 @@ func supervise(in *invocation, err error) error {
 	args, argsErr := commandLine(in, cmd)
 	cmd.Args, err = args, cmp.Or(err, settingsErr, argsErr)
 
+	p, err := printerFor(cmd, settings, err)
+	if err != nil {
+		return err
+	}
+	p.warn(append(request.Warnings(), config.Misspelt(os.Environ())...))
+	res, _ := cmd.Run(context.Background()) // the error is in res too
+	return exitStatus(p.finish(res))
+}
+
+// printerFor returns a printer that is attached to cmd. After an error, its own
+// or the one passed in, it reports a run that never started.
+func printerFor(cmd *supervisor.Cmd, settings []supervisor.Setting, err error) (*printer, error) {
 	p, openErr := newPrinter(settings)
 	if err = cmp.Or(err, openErr); err == nil {
 		err = p.attach(cmd)
@@ -90,16 +102,9 @@ func supervise(in *invocation, err error) error {
 	if err != nil {
 		res := &supervisor.Result{Verdict: classify.NotStarted, ExitCode: supervisor.ExitFailure, Error: err.Error()}
 		p.event(supervisor.Event{Kind: supervisor.EventFinished, Time: time.Now(), Result: res})
-		return exitStatus(p.finish(res))
+		return nil, exitStatus(p.finish(res))
 	}
-
-	warnings := append(request.Warnings(), config.Misspelt(os.Environ())...)
-	for _, warning := range warnings {
-		p.notice(warning)
-	}
-	res, _ := cmd.Run(context.Background()) // the error is in res too
-	res.Warnings = append(warnings, res.Warnings...)
-	return exitStatus(p.finish(res))
+	return p, nil
 }
 
 // commandLine returns the program to run and its arguments.

@@ -1,13 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"slices"
-	"syscall"
 
 	"github.com/memcap/memcap/internal/config"
 	"github.com/memcap/memcap/internal/shim"
@@ -38,26 +35,18 @@ func execShim(in *invocation) error {
 		return become(in, path, call.Args)
 	}
 	values, err := config.Load(nil)
-	if err != nil {
-		return err
-	}
-	if !shim.Wanted(values) {
+	if err == nil && !shim.Wanted(values) {
 		return become(in, path, call.Args)
 	}
 
-	cmd := &supervisor.Cmd{Path: path, Args: call.Under(values), Stdin: os.Stdin, Standalone: true, Session: call.Session, KeepBackground: true}
+	cmd := &supervisor.Cmd{Path: path, Stdin: os.Stdin, Standalone: true, Session: call.Session, KeepBackground: true}
 	// Any other mode would change what a pipeline or an MCP client reads.
-	settings, err := cmd.LoadSettings(supervisor.Setting{Name: "output", Value: "stream"})
+	settings, settingsErr := cmd.LoadSettings(supervisor.Setting{Name: "output", Value: "stream"})
+	p, err := printerFor(cmd, settings, cmp.Or(err, settingsErr))
 	if err != nil {
 		return err
 	}
-	p, err := newPrinter(settings)
-	if err == nil {
-		err = p.attach(cmd)
-	}
-	if err != nil {
-		return err
-	}
+	cmd.Args = call.Under(values)
 	var hold *shim.Hold
 	if (in.on("hint-first") || call.Holmes) && !call.Session && !p.on("quiet") {
 		hold = shim.NewHold()
@@ -79,13 +68,5 @@ func become(in *invocation, path string, args []string) error {
 	if in.on("from-bash-env") { // which would otherwise send it here again
 		env = append(env, fmt.Sprint("MEMCAP_SHIM_PID=", os.Getpid()))
 	}
-	err := syscall.Exec(path, args, env)
-	if errors.Is(err, syscall.ENOEXEC) { // a script with no #! line, which shells run
-		err = syscall.Exec("/bin/sh", slices.Concat([]string{"sh", path}, args[1:]), env)
-	}
-	say(fmt.Sprintf("can't run %s: %v", path, err))
-	if errors.Is(err, fs.ErrNotExist) {
-		return exitStatus(supervisor.ExitNotFound)
-	}
-	return exitStatus(supervisor.ExitNotExecutable)
+	return execProgram(path, args, env)
 }
