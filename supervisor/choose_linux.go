@@ -67,7 +67,7 @@ func (r *run) choose(ctx context.Context) (*backend.Setup, error) {
 		reasons = append(reasons, fmt.Sprintf("%s: %s", name, refusal.Reason))
 		if refusal.KeeperMoved {
 			r.keeper.Close()
-			if r.keeper, err = keeper.Spawn(r.cmd.Helper); err != nil {
+			if r.keeper, err = keeper.Spawn(r.cmd.KeeperPath); err != nil {
 				return nil, err
 			}
 		}

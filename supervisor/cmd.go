@@ -27,7 +27,7 @@ type OOMPolicy string
 const (
 	KillTree    OOMPolicy = "tree"    // the whole command
 	KillProcess OOMPolicy = "process" // its largest process alone
-	KillAndStop OOMPolicy = "stop"    // its largest process, then SIGTERM to the rest
+	KillAndStop OOMPolicy = "stop"    // its largest process, then SIGTERM to the rest, as systemd's OOMPolicy=stop
 )
 
 // Values for a limit, where zero means something else.
@@ -88,7 +88,8 @@ type Cmd struct {
 	// name that the program is given.
 	Path string
 	// Env is the command's environment; nil means the caller's. On Linux,
-	// MEMCAP_RUN is added, which holds the run's ID.
+	// MEMCAP_RUN is added: the IDs of the runs that it is in, outermost first,
+	// with colons between.
 	Env []string
 	// Dir is the working directory; empty means the caller's.
 	Dir string
@@ -158,11 +159,12 @@ type Cmd struct {
 	// on to the command and may move to a leaf of a delegated cgroup that it is
 	// alone in; it restores the terminal after a kill.
 	Standalone bool
-	// Helper is the path of a memcap binary of the same version, to run as the
+	// KeeperPath names a memcap binary of the same version, to run as the
 	// keeper in place of a second copy of the calling program.
-	Helper string
+	KeeperPath string
 
-	run *run
+	settings []Setting // as LoadSettings found them
+	run      *run
 }
 
 // Command returns a Cmd that runs the named program with the given arguments.

@@ -13,10 +13,11 @@
 //
 // # The keeper
 //
-// On Linux each run has a helper process, which ends the tree if the caller
+// On Linux each run has a keeper process, which ends the tree if the caller
 // dies. It is the calling program itself, executed again under the name
 // memcap-keeper: an init function that this package imports sees the name,
 // serves the run and exits, so main is never reached and needs no change. Other
-// packages' init functions may run first. Set [Cmd.Helper] if they must not, or
-// if the program is a plugin or a shared library.
+// packages' init functions may run first. Set [Cmd.KeeperPath] if they must not, or
+// if the program is a plugin or a shared library. [Cmd.Diagnose] runs its trial
+// the same way, with the argument --memcap-doctor-trial.
 package supervisor

@@ -7,10 +7,10 @@ type Health string
 
 // The states of a backend.
 const (
-	Working     Health = "working"     // it stopped an allocation
-	Unavailable Health = "unavailable" // it can't be had here
-	Broken      Health = "broken"      // it was set up, but the proof failed
-	Untested    Health = "untested"    // it was not tried
+	HealthWorking     Health = "working"     // it stopped an allocation
+	HealthUnavailable Health = "unavailable" // it can't be had here
+	HealthBroken      Health = "broken"      // it was set up, but the proof failed
+	HealthUntested    Health = "untested"    // it was not tried
 )
 
 // Checkup is what was found about one backend.
@@ -23,14 +23,14 @@ type Checkup struct {
 }
 
 // Diagnosis says whether a ceiling would hold on this machine. Sizes are in
-// bytes, and nil if unknown.
+// bytes, and nil if unknown. It marshals to what memcap doctor --json prints.
 type Diagnosis struct {
 	// Backend is the one that the command would get, or empty if it would not
 	// start. Enforced reports whether that backend proved to work.
 	Backend  Backend
 	Enforced bool
-	// Checkups has one entry for each backend that can enforce, best first.
-	Checkups []Checkup
+	// Backends has one entry for each backend that can enforce, best first.
+	Backends []Checkup
 
 	// EnclosingLimit is the smallest limit that the caller already lives under,
 	// and nil if there is none. EnclosingCgroup is the cgroup that has it, and
@@ -41,12 +41,57 @@ type Diagnosis struct {
 	// RAM and Swap are the machine's.
 	RAM, Swap *int64
 
+	// Settings are those that [Cmd.LoadSettings] found, if it was called.
+	Settings []Setting
 	Warnings []string
 }
 
 // Diagnose finds out which backends work for c, without running c. Each runs a
-// copy of the calling program, or of Helper, that tries to take 32 MiB under a
+// copy of the calling program, or of KeeperPath, that tries to take 32 MiB under a
 // ceiling of 16 MiB. If c forces a backend, no other is touched.
-func (c *Cmd) Diagnose(ctx context.Context) *Diagnosis { return c.diagnose(ctx) }
+func (c *Cmd) Diagnose(ctx context.Context) *Diagnosis {
+	d := c.diagnose(ctx)
+	d.Settings = c.settings
+	return d
+}
 
 func enforcingBackends() []Backend { return []Backend{Cgroup, Systemd, Rlimit, Watch} }
+
+// MarshalJSON returns the diagnosis, on one line.
+func (d Diagnosis) MarshalJSON() ([]byte, error) {
+	type checkup struct {
+		Backend Backend `json:"backend"`
+		Health  Health  `json:"health"`
+		Detail  string  `json:"detail"`
+		Remedy  *string `json:"remedy"`
+	}
+	type setting struct {
+		Name   string  `json:"name"`
+		Value  *string `json:"value"`
+		Source string  `json:"source"`
+	}
+	out := struct {
+		Schema   int       `json:"schema"`
+		Enforced bool      `json:"enforced"`
+		Backend  *string   `json:"backend"`
+		Backends []checkup `json:"backends"`
+		Limit    *int64    `json:"enclosing_limit_bytes"`
+		Cgroup   *string   `json:"enclosing_cgroup"`
+		Headroom *int64    `json:"headroom_bytes"`
+		RAM      *int64    `json:"ram_bytes"`
+		Swap     *int64    `json:"swap_bytes"`
+		Settings []setting `json:"settings"`
+		Warnings []string  `json:"warnings"`
+	}{
+		Schema: schema, Enforced: d.Enforced, Backend: orNull(string(d.Backend)),
+		Limit: d.EnclosingLimit, Cgroup: orNull(d.EnclosingCgroup), Headroom: d.Headroom,
+		RAM: d.RAM, Swap: d.Swap, Warnings: orEmpty(d.Warnings), Settings: []setting{},
+	}
+	for _, c := range d.Backends {
+		out.Backends = append(out.Backends, checkup{c.Backend, c.Health, c.Detail, orNull(c.Remedy)})
+	}
+	for _, s := range d.Settings {
+		out.Settings = append(out.Settings, setting{s.Name, orNull(s.Value), s.Source})
+	}
+	return marshal(out)
+}

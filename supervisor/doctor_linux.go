@@ -28,20 +28,20 @@ func (c *Cmd) diagnose(ctx context.Context) *Diagnosis {
 		d.Backend = chosen.Backend
 	}
 	for _, backend := range enforcingBackends() {
-		check := Checkup{Backend: backend, Health: Untested}
+		check := Checkup{Backend: backend, Health: HealthUntested}
 		switch i := slices.IndexFunc(skipped, func(s Skipped) bool { return s.Backend == backend }); {
 		case c.Backend != Auto && c.Backend != backend:
 			check.Detail = fmt.Sprintf("the backend is forced to %s", c.Backend)
 		case i >= 0:
-			check.Health, check.Detail, check.Remedy = Unavailable, skipped[i].Reason, skipped[i].Remedy
+			check.Health, check.Detail, check.Remedy = HealthUnavailable, skipped[i].Reason, skipped[i].Remedy
 		case d.Headroom != nil && *d.Headroom < 2*trialSize:
 			check.Detail = fmt.Sprintf("only %s is left under the enclosing limit, too little to try it safely", size.Format(*d.Headroom))
 			check.Remedy = "free some memory, or raise that limit"
 		default:
 			check = c.prove(ctx, backend, d)
 		}
-		d.Enforced = d.Enforced || backend == d.Backend && check.Health == Working
-		d.Checkups = append(d.Checkups, check)
+		d.Enforced = d.Enforced || backend == d.Backend && check.Health == HealthWorking
+		d.Backends = append(d.Backends, check)
 	}
 	if err != nil {
 		d.warn("no command would start: " + err.Error())

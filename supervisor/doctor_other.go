@@ -15,8 +15,8 @@ func (c *Cmd) diagnose(context.Context) *Diagnosis {
 		d.Backend = None
 	}
 	for _, backend := range enforcingBackends() {
-		d.Checkups = append(d.Checkups, Checkup{
-			Backend: backend, Health: Unavailable,
+		d.Backends = append(d.Backends, Checkup{
+			Backend: backend, Health: HealthUnavailable,
 			Detail: "it needs Linux, and this is " + runtime.GOOS,
 			Remedy: "run the agent in a Linux container or virtual machine",
 		})

@@ -66,12 +66,12 @@ func trialAllocate() int {
 // unless it is to allocate.
 func (c *Cmd) trial(backend Backend, allocate bool) *Cmd {
 	t := &Cmd{
-		// The keeper's child resolves this, so it is Helper if that is set.
+		// The keeper's child resolves this, so it is KeeperPath if that is set.
 		Args:    []string{"/proc/self/exe", trialFlag, stepIdle},
 		Limits:  Limits{Memory: 1 << 30, AddressSpace: trialSpace},
 		Backend: backend, Fallback: c.Fallback, Unit: c.Unit,
 		Timeout: 10 * time.Second, KillAfter: -1, NoHeadroom: true,
-		Standalone: c.Standalone, Helper: c.Helper,
+		Standalone: c.Standalone, KeeperPath: c.KeeperPath,
 	}
 	if backend == Auto || backend == Cgroup {
 		t.CgroupParent = c.CgroupParent
@@ -97,11 +97,11 @@ func (c *Cmd) prove(ctx context.Context, backend Backend, d *Diagnosis) Checkup 
 }
 
 func judgeTrial(backend Backend, res *Result, output string, err error) Checkup {
-	check := Checkup{Backend: backend, Health: Broken, Remedy: "choose another with --backend or --fallback"}
+	check := Checkup{Backend: backend, Health: HealthBroken, Remedy: "choose another with --backend or --fallback"}
 	attempt := fmt.Sprintf("an allocation of %s under a ceiling of %s", size.Format(trialSize), size.Format(trialLimit))
 	switch {
 	case err != nil:
-		check.Health, check.Detail, check.Remedy = Unavailable, err.Error(), ""
+		check.Health, check.Detail, check.Remedy = HealthUnavailable, err.Error(), ""
 		if res == nil {
 			break
 		}
@@ -116,9 +116,9 @@ func judgeTrial(backend Backend, res *Result, output string, err error) Checkup 
 	case backend == Rlimit && output != trialRefused:
 		check.Detail = "RLIMIT_AS was not seen to refuse a reservation"
 	case backend == Rlimit:
-		check.Health, check.Detail, check.Remedy = Working, "refused a reservation past RLIMIT_AS, and stopped "+attempt, ""
+		check.Health, check.Detail, check.Remedy = HealthWorking, "refused a reservation past RLIMIT_AS, and stopped "+attempt, ""
 	default:
-		check.Health, check.Detail, check.Remedy = Working, "stopped "+attempt, ""
+		check.Health, check.Detail, check.Remedy = HealthWorking, "stopped "+attempt, ""
 	}
 	return check
 }

@@ -51,12 +51,12 @@ type PoolRun struct {
 	// State is "waiting", "running" or "background".
 	State string `json:"state"`
 	// Since is when the run began to wait or, after that, to run.
-	Since   time.Time `json:"since"`
-	PID     *int      `json:"pid"`
-	Backend *Backend  `json:"backend"`
-	Use     *int64    `json:"use_bytes"`
-	Limit   *int64    `json:"limit_bytes"`
-	Reserve int64     `json:"reserved_bytes"`
+	Since    time.Time `json:"since"`
+	PID      *int      `json:"pid"`
+	Backend  *Backend  `json:"backend"`
+	Use      *int64    `json:"use_bytes"`
+	Limit    *int64    `json:"limit_bytes"`
+	Reserved int64     `json:"reserved_bytes"`
 }
 
 // SetPool creates a pool, or resizes one even while it is in use. A pool inside
@@ -105,8 +105,8 @@ func Pools(name string) ([]Pool, []PoolRun, error) {
 	for i, r := range live {
 		runs[i] = PoolRun{
 			ID: r.ID, Pool: r.Pool, Program: r.Program, State: r.State, Since: r.Since.UTC().Truncate(time.Millisecond),
-			PID: unlessZero(r.PID), Backend: unlessZero(Backend(r.Backend)),
-			Use: r.Use, Limit: unlessZero(r.Limit), Reserve: r.Reserve,
+			PID: orNull(r.PID), Backend: orNull(Backend(r.Backend)),
+			Use: r.Use, Limit: orNull(r.Limit), Reserved: r.Reserve,
 		}
 	}
 	return pools, runs, nil
@@ -129,11 +129,4 @@ func PoolDropIn(name string) (text string, warnings []string, err error) {
 			", so a unit in it would not be capped: on a machine that systemd runs, set the pool as root, with root's own HOME and no other state directory")
 	}
 	return text, warnings, nil
-}
-
-func unlessZero[T comparable](v T) *T {
-	if v == *new(T) {
-		return nil
-	}
-	return &v
 }

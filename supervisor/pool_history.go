@@ -18,7 +18,7 @@ type PoolRecord struct {
 	Program string `json:"program"`
 	// Largest is the name of the largest process seen, up to any space in it.
 	Largest *string          `json:"largest_process"`
-	Ended   time.Time        `json:"ended"`
+	EndedAt time.Time        `json:"ended_at"`
 	Verdict classify.Verdict `json:"verdict"`
 	Cause   *classify.Cause  `json:"cause"`
 	// Incident marks an OOM in a shell, which has a record for each under its ID.
@@ -45,10 +45,10 @@ func PoolHistory(name string) ([]PoolRecord, error) {
 	records := make([]PoolRecord, len(stored))
 	for i, r := range stored {
 		records[i] = PoolRecord{
-			ID: r.ID, Pool: r.Pool, Program: r.Program, Largest: unlessZero(r.Largest), Ended: r.Time,
-			Verdict: classify.Verdict(r.Verdict), Cause: unlessZero(classify.Cause(r.Cause)), Incident: r.Incident, ExitCode: r.ExitCode,
-			Limit: unlessZero(r.Limit), Peak: r.Peak, WallMS: r.WallMS, WaitMS: r.WaitMS,
-			PeakAddressSpace: unlessZero(r.AddressSpace), Backend: unlessZero(Backend(r.Backend)),
+			ID: r.ID, Pool: r.Pool, Program: r.Program, Largest: orNull(r.Largest), EndedAt: r.Time,
+			Verdict: classify.Verdict(r.Verdict), Cause: orNull(classify.Cause(r.Cause)), Incident: r.Incident, ExitCode: r.ExitCode,
+			Limit: orNull(r.Limit), Peak: r.Peak, WallMS: r.WallMS, WaitMS: r.WaitMS,
+			PeakAddressSpace: orNull(r.AddressSpace), Backend: orNull(Backend(r.Backend)),
 		}
 	}
 	return records, nil
@@ -114,7 +114,7 @@ func summarizeProgram(records []PoolRecord) ProgramSummary {
 		s.P50, s.P95, s.Max = rank(50), rank(95), rank(100)
 	}
 	const step = 16 << 20
-	s.Suggested = unlessZero((needed + needed/4 + step - 1) / step * step)
+	s.Suggested = orNull((needed + needed/4 + step - 1) / step * step)
 	return s
 }
 

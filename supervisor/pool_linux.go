@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/memcap/memcap/internal/backend"
 	"github.com/memcap/memcap/internal/cgroupfs"
 	"github.com/memcap/memcap/internal/enclosing"
 	"github.com/memcap/memcap/internal/pool"
@@ -51,11 +52,11 @@ func releasePool(name string, last bool) error {
 		return fmt.Errorf("pool %s holds unit %s: stop that, and delete its drop-in, first", name, units[0].Name)
 	}
 	_, system := pool.Home()
-	systemd.ForgetSlice(name, system, last)
+	systemd.ForgetSlice(pool.Level{Name: name}, system, last)
 	return nil
 }
 
-func sliceIsPermanent(name string) bool { return systemd.SliceLasts(name) }
+func sliceIsPermanent(name string) bool { return systemd.SliceLasts(pool.Level{Name: name}) }
 
 // poolUnits returns a reader of the units in root's pools. It leaves out the
 // scopes of runs, which are in the ledger.
@@ -86,6 +87,6 @@ func poolUnits() func(name string) []PoolUnit {
 }
 
 func isRunScope(dir string) bool {
-	_, err := os.Stat(dir + "/keeper")
+	_, err := os.Stat(dir + backend.KeeperLeaf)
 	return err == nil && strings.HasSuffix(dir, ".scope")
 }

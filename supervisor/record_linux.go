@@ -10,7 +10,7 @@ import (
 
 // recordIncident adds an OOM in a session to the history of its pool.
 func (r *run) recordIncident(f classify.Finding, e *keeper.Evidence, age time.Duration) {
-	o := pool.Outcome{Verdict: string(f.Verdict), Cause: string(f.Cause), Peak: unlessZero(e.Peak), Wall: age}
+	o := pool.Outcome{Verdict: string(f.Verdict), Cause: string(f.Cause), Peak: orNull(e.Peak), Wall: age}
 	r.describeUse(&o, e)
 	r.ticket.Incident(o)
 }

@@ -16,8 +16,8 @@ const (
 	ExitOOM           = 137
 )
 
-// Result says how a run ended. It marshals to the JSON report, in which what
-// is empty or nil here is null.
+// Result says how a run ended. It marshals to and from the JSON report, in
+// which what is empty or nil here is null.
 type Result struct {
 	ID         string
 	Verdict    classify.Verdict
@@ -96,8 +96,8 @@ const (
 	EventFinished EventKind = "finished"
 )
 
-// Event is something that happened during a run. It marshals to one line of
-// the event log.
+// Event is something that happened during a run. It marshals to and from one
+// line of the event log.
 type Event struct {
 	Kind EventKind
 	ID   string

@@ -166,7 +166,7 @@ func TestRefusals(t *testing.T) {
 		"no name for":     func(c *supervisor.Cmd) { c.Unit.Name = "../x" },
 		`"b c" is no`:     func(c *supervisor.Cmd) { c.Unit.Name, c.Unit.Slice = "a", "b c" },
 		"not a directory": func(c *supervisor.Cmd) { c.Dir = trace },
-		"keeper":          func(c *supervisor.Cmd) { c.Helper = "/bin/true" },
+		"keeper":          func(c *supervisor.Cmd) { c.KeeperPath = "/bin/true" },
 		"too many":        func(c *supervisor.Cmd) { c.ExtraFiles = slices.Repeat([]*os.File{os.Stdin}, 300) },
 	} {
 		cmd := capped(": >" + trace)

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/memcap/memcap/internal/config"
@@ -19,7 +20,7 @@ type Setting struct {
 
 // LoadSettings sets c's fields as the memcap binary would: from overrides,
 // which stand for its flags, then from the calling process's MEMCAP_ variables,
-// then from the configuration files. Nothing else in this package reads those.
+// then from the configuration files. Nothing else in this package reads a setting.
 //
 // A field that no setting gives is left alone, so what was set before the call
 // is a default, and what is set after it is final. If that leaves no ceiling,
@@ -36,12 +37,13 @@ func (c *Cmd) LoadSettings(overrides ...Setting) ([]Setting, error) {
 		flags[i] = config.Setting(s)
 	}
 	values, err := config.Load(flags)
-	if err == nil {
-		c.applySettings(values)
-	}
 	settings := make([]Setting, len(values))
 	for i, v := range values {
 		settings[i] = Setting(v.Setting)
+	}
+	if err == nil {
+		c.applySettings(values)
+		c.settings = slices.Clone(settings)
 	}
 	return settings, err
 }

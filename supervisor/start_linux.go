@@ -67,7 +67,7 @@ func (r *run) start(ctx context.Context) error {
 	}
 	// The keeper starts up while the backend is prepared.
 	ignored := sigset.Ignored()
-	if r.keeper, err = keeper.Spawn(c.Helper); err != nil {
+	if r.keeper, err = keeper.Spawn(c.KeeperPath); err != nil {
 		return fmt.Errorf("can't start memcap's keeper process: %w; check that /proc is mounted and that no limit on processes or files is reached", err)
 	}
 	if c.Standalone {
@@ -215,7 +215,7 @@ func (r *run) startError(err error) error {
 		return fmt.Errorf("%w, so the command was killed; find what killed the keeper, then run it again", err)
 	case errors.Is(err, keeper.ErrLost):
 		return fmt.Errorf("%w; check that %s is this version of memcap, and can start under the limits that it inherits",
-			err, cmp.Or(r.cmd.Helper, "this program"))
+			err, cmp.Or(r.cmd.KeeperPath, "this program"))
 	}
 	return fmt.Errorf("can't start the command: %w; check the limits on processes and open files", err)
 }

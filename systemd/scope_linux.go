@@ -72,7 +72,7 @@ func (s *scope) Prepare(ctx context.Context, req *backend.Request) (*backend.Set
 		return nil, err
 	}
 	if len(req.Pools) > 0 {
-		if _, err = ensureSlices(ctx, conn, req.Pools); err != nil {
+		if err = ensureSlices(ctx, conn, req.Pools); err != nil {
 			return nil, err
 		}
 	}
@@ -144,7 +144,7 @@ func (s *scope) enter(ctx context.Context, conn *sd.Conn, slice string, req *bac
 	if limit, ok := cgroupfs.Int(at.Dir, "memory.max"); req.Memory > 0 && (!ok || limit > req.Memory+keeperMemory) {
 		return nil, backend.Refuse(controllerRemedy, "systemd did not apply MemoryMax to %s: the memory controller is missing", name)
 	}
-	leaf := at.Dir + "/keeper"
+	leaf := at.Dir + backend.KeeperLeaf
 	err = os.Mkdir(leaf, 0o755)
 	for _, pid := range append([]int{req.Keeper}, req.Helpers...) {
 		if err == nil {

@@ -21,23 +21,22 @@ const (
 	idleDropIn     = ".d/memcap-idle.conf"
 )
 
-// ensureSlices gives the slices of the chain their limits, and returns the name
-// of the innermost. A slice needs no unit file, and starts with the first scope
-// in it. Start that scope in mode "replace": an idle slice may be stopping.
-func ensureSlices(ctx context.Context, conn *sd.Conn, chain []pool.Level) (string, error) {
+// ensureSlices gives the slices of the chain their limits. A slice needs no
+// unit file, and starts with the first scope in it. Start that scope in mode
+// "replace": an idle slice may be stopping.
+func ensureSlices(ctx context.Context, conn *sd.Conn, chain []pool.Level) error {
 	stopWhenIdle(chain)
-	var slice string
 	for _, level := range chain {
-		slice = pool.SliceName(level.Name)
+		slice := pool.SliceName(level.Name)
 		// Setting a property writes a file, so most runs only look.
 		if p, err := conn.GetUnitTypePropertyContext(ctx, slice, "Slice", "MemoryMax"); err == nil && p.Value.Value() == uint64(level.Limit) {
 			continue
 		}
 		if err := limitSlice(ctx, conn, level, false); err != nil {
-			return "", err
+			return err
 		}
 	}
-	return slice, nil
+	return nil
 }
 
 // LimitSlices gives the slices of a pool and its parents their limits now, in
@@ -69,8 +68,8 @@ func limitSlice(ctx context.Context, conn *sd.Conn, level pool.Level, lasting bo
 }
 
 // SliceLasts reports whether the system's manager has a lasting limit for a pool.
-func SliceLasts(name string) bool {
-	_, err := os.Stat(lastingControl + pool.SliceName(name) + maxDropIn)
+func SliceLasts(level pool.Level) bool {
+	_, err := os.Stat(lastingControl + pool.SliceName(level.Name) + maxDropIn)
 	return err == nil
 }
 
@@ -106,7 +105,7 @@ func runtimeUnits() string {
 
 // ForgetSlice deletes the drop-ins of an idle pool's slice: the lasting ones too
 // if asked, and with last those of the slice that holds all pools.
-func ForgetSlice(name string, lasting, last bool) {
+func ForgetSlice(level pool.Level, lasting, last bool) {
 	remove := func(files ...string) {
 		for _, file := range files {
 			_ = os.Remove(file)
@@ -119,7 +118,7 @@ func ForgetSlice(name string, lasting, last bool) {
 			remove(control+maxDropIn, control+swapDropIn, units+idleDropIn)
 		}
 	}
-	slice := pool.SliceName(name)
+	slice := pool.SliceName(level.Name)
 	if forget(slice); last {
 		forget(pool.RootSlice)
 	}

@@ -38,8 +38,7 @@ func doctor(in *invocation) error {
 	for _, s := range in.settings() {
 		flags = append(flags, supervisor.Setting(s))
 	}
-	settings, err := cmd.LoadSettings(flags...)
-	if err != nil {
+	if _, err := cmd.LoadSettings(flags...); err != nil {
 		return err
 	}
 	d := cmd.Diagnose(context.Background())
@@ -48,7 +47,7 @@ func doctor(in *invocation) error {
 	if in.on("json") {
 		render = diagnosisJSON
 	}
-	if err := show(render(d, settings)); err != nil {
+	if err := show(render(d)); err != nil {
 		return err
 	}
 	if !d.Enforced {
@@ -57,7 +56,7 @@ func doctor(in *invocation) error {
 	return nil
 }
 
-func diagnosisText(d *supervisor.Diagnosis, settings []supervisor.Setting) string {
+func diagnosisText(d *supervisor.Diagnosis) string {
 	var out strings.Builder
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) {
@@ -88,7 +87,7 @@ func diagnosisText(d *supervisor.Diagnosis, settings []supervisor.Setting) strin
 		row(fmt.Sprintf("Not proved: commands run on %s, which was not seen to stop an allocation.", d.Backend))
 	}
 	heading("Backends")
-	for _, c := range d.Checkups {
+	for _, c := range d.Backends {
 		row("", string(c.Backend), string(c.Health), c.Detail)
 		if c.Remedy != "" {
 			row("", "", "", "fix: "+c.Remedy)
@@ -104,7 +103,7 @@ func diagnosisText(d *supervisor.Diagnosis, settings []supervisor.Setting) strin
 		row("", "headroom", amount(d.Headroom, "unknown"))
 	}
 	heading("Settings")
-	for _, s := range settings {
+	for _, s := range d.Settings {
 		row("", s.Name, cmp.Or(s.Value, "-"), s.Source)
 	}
 	if len(d.Warnings) > 0 {
@@ -117,47 +116,7 @@ func diagnosisText(d *supervisor.Diagnosis, settings []supervisor.Setting) strin
 	return out.String()
 }
 
-func diagnosisJSON(d *supervisor.Diagnosis, settings []supervisor.Setting) string {
-	type checkup struct {
-		Backend supervisor.Backend `json:"backend"`
-		Health  supervisor.Health  `json:"health"`
-		Detail  string             `json:"detail"`
-		Remedy  *string            `json:"remedy"`
-	}
-	type setting struct {
-		Name   string  `json:"name"`
-		Value  *string `json:"value"`
-		Source string  `json:"source"`
-	}
-	nullable := func(s string) *string {
-		if s == "" {
-			return nil
-		}
-		return &s
-	}
-	out := struct {
-		Schema   int       `json:"schema"`
-		Enforced bool      `json:"enforced"`
-		Backend  *string   `json:"backend"`
-		Backends []checkup `json:"backends"`
-		Limit    *int64    `json:"enclosing_limit_bytes"`
-		Cgroup   *string   `json:"enclosing_cgroup"`
-		Headroom *int64    `json:"headroom_bytes"`
-		RAM      *int64    `json:"ram_bytes"`
-		Swap     *int64    `json:"swap_bytes"`
-		Settings []setting `json:"settings"`
-		Warnings []string  `json:"warnings"`
-	}{
-		Schema: 1, Enforced: d.Enforced, Backend: nullable(string(d.Backend)),
-		Limit: d.EnclosingLimit, Cgroup: nullable(d.EnclosingCgroup), Headroom: d.Headroom,
-		RAM: d.RAM, Swap: d.Swap, Warnings: append([]string{}, d.Warnings...),
-	}
-	for _, c := range d.Checkups {
-		out.Backends = append(out.Backends, checkup{c.Backend, c.Health, c.Detail, nullable(c.Remedy)})
-	}
-	for _, s := range settings {
-		out.Settings = append(out.Settings, setting{s.Name, nullable(s.Value), s.Source})
-	}
-	text, _ := json.MarshalIndent(out, "", "  ") // these types always marshal
+func diagnosisJSON(d *supervisor.Diagnosis) string {
+	text, _ := json.MarshalIndent(d, "", "  ") // it always marshals
 	return string(text) + "\n"
 }

@@ -62,7 +62,7 @@ func historyTable(records []supervisor.PoolRecord) *table {
 		if r.Cause != nil {
 			verdict += "/" + string(*r.Cause)
 		}
-		t.add(r.Ended.Local().Format(time.DateTime), r.ID, r.Pool, verdict, valueCell(r.ExitCode), useCell(r.Peak), limitCell(r.Limit),
+		t.add(r.EndedAt.Local().Format(time.DateTime), r.ID, r.Pool, verdict, valueCell(r.ExitCode), useCell(r.Peak), limitCell(r.Limit),
 			timeCell(time.Duration(r.WaitMS)*time.Millisecond), timeCell(time.Duration(r.WallMS)*time.Millisecond), r.Program)
 	}
 	return t

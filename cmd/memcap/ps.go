@@ -35,7 +35,7 @@ func ps(in *invocation) error {
 func runTable(runs []supervisor.PoolRun, now time.Time) *table {
 	t := newTable("ID", "POOL", "STATE", ">USE", ">LIMIT", ">RESERVED", ">TIME", ">PID", "PROGRAM")
 	for _, r := range runs {
-		t.add(r.ID, r.Pool, r.State, useCell(r.Use), limitCell(r.Limit), size.Format(r.Reserve),
+		t.add(r.ID, r.Pool, r.State, useCell(r.Use), limitCell(r.Limit), size.Format(r.Reserved),
 			timeCell(now.Sub(r.Since)), valueCell(r.PID), r.Program)
 	}
 	return t

@@ -14,6 +14,9 @@ import (
 // IDLength is the length of a run's ID.
 const IDLength = 8
 
+// KeeperLeaf is where the keeper lives in the scope of a run.
+const KeeperLeaf = "/keeper"
+
 // Backend is one way to hold a ceiling.
 type Backend interface {
 	// Prepare runs before the command starts. After an error, which is best an

@@ -1,11 +1,14 @@
 package keeper
 
 import (
+	"fmt"
+	"hash/crc32"
 	"math"
 	"reflect"
 	"testing"
 
 	"github.com/memcap/memcap/internal/gate"
+	"github.com/memcap/memcap/internal/spawn"
 )
 
 func TestCodec(t *testing.T) {
@@ -26,5 +29,28 @@ func TestCodec(t *testing.T) {
 				t.Errorf("%d of %d bytes were taken for a message", n, len(data))
 			}
 		}
+	}
+}
+
+func layout(t reflect.Type) (text string) {
+	switch t.Kind() {
+	case reflect.Struct:
+		for field := range t.Fields() {
+			text += field.Name + " " + layout(field.Type) + ";"
+		}
+		return "{" + text + "}"
+	case reflect.Slice:
+		return "[]" + layout(t.Elem())
+	}
+	return t.Kind().String()
+}
+
+// The codec goes by position, so a keeper of another layout would take one
+// limit for another.
+func TestProtocolNamesTheLayout(t *testing.T) {
+	const known = "--protocol=1 f4d63d0a"
+	sum := crc32.ChecksumIEEE([]byte(layout(reflect.TypeFor[order]()) + layout(reflect.TypeFor[Note]())))
+	if got := fmt.Sprintf("%s %08x", spawn.Protocol, sum); got != known {
+		t.Errorf("the messages have changed: raise spawn.Protocol, then record it here; got %q", got)
 	}
 }
