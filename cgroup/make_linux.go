@@ -46,7 +46,7 @@ func create(parent string, pools []pool.Level, req *backend.Request) (*backend.S
 	} else {
 		controllers := "+" + strings.Join(resources.EnabledControllers(), " +")
 		if err = cgroupfs.Write(parent, "cgroup.subtree_control", controllers); err == nil {
-			_, err = enterPools(parent, pools, req.RunName(), controllers)
+			err = enterPools(parent, pools, req.RunName(), controllers)
 		}
 	}
 	if err == nil {

@@ -14,20 +14,20 @@ import (
 )
 
 // enterPools makes the cgroups of the chain under parent, whose children must
-// have the memory controller, and in the innermost a new one named leaf, whose
-// directory it returns. The given controllers, such as "+memory +pids", reach
-// the leaf. Once the leaf is removed, [pool.Leave] removes the rest.
-func enterPools(parent string, chain []pool.Level, leaf, controllers string) (string, error) {
+// have the memory controller, and in the innermost a new one named leaf. The
+// given controllers, such as "+memory +pids", reach the leaf. Once the leaf is
+// removed, [pool.Leave] removes the rest.
+func enterPools(parent string, chain []pool.Level, leaf, controllers string) error {
 	// Until the leaf exists, a run that ends may remove the pools above it.
 	const attempts = 100
 	for attempt := 1; ; attempt++ {
 		dir, err := makePools(parent, chain, leaf, controllers)
 		if err == nil {
-			return dir, nil
+			return nil
 		}
 		if gone := errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENODEV); !gone || attempt == attempts {
 			pool.Leave(dir)
-			return "", fmt.Errorf("make the cgroup of pool %s: %w", chain[len(chain)-1].Name, err)
+			return fmt.Errorf("make the cgroup of pool %s: %w", chain[len(chain)-1].Name, err)
 		}
 	}
 }

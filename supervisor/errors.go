@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/memcap/memcap/internal/pool"
+	"github.com/memcap/memcap/internal/sigset"
 )
 
 // programError is a program that could not be found or executed.
@@ -40,7 +41,7 @@ func newProgramError(name string, err error) error {
 type interruption syscall.Signal
 
 func (i interruption) Error() string {
-	return signalName(syscall.Signal(i)) + " came during set-up; the command has not run"
+	return sigset.Name(syscall.Signal(i)) + " came during set-up; the command has not run"
 }
 
 // exitStatus is that of a run whose command did not start.

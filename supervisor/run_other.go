@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/memcap/memcap/classify"
+	"github.com/memcap/memcap/internal/sigset"
 	"github.com/memcap/memcap/internal/stream"
 )
 
@@ -130,7 +131,7 @@ func (r *run) facts(cause error) classify.Facts {
 	facts.ExitCode = state.ExitCode()
 	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		facts.Signal, facts.ExitCode = int(status.Signal()), 128+int(status.Signal())
-		r.res.Signal = signalName(status.Signal())
+		r.res.Signal = sigset.Name(status.Signal())
 	}
 	r.res.ExitCode = facts.ExitCode
 	if errors.Is(cause, errTimeout) {

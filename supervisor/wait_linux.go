@@ -13,6 +13,7 @@ import (
 	"github.com/memcap/memcap/internal/keeper"
 	"github.com/memcap/memcap/internal/pool"
 	"github.com/memcap/memcap/internal/proc"
+	"github.com/memcap/memcap/internal/sigset"
 )
 
 const (
@@ -42,7 +43,7 @@ func (r *run) supervise(ctx context.Context) {
 	case !end.Exited:
 		facts.ExitCode = ExitOOM
 	case status.Signaled():
-		r.killedBy, r.res.Signal = status.Signal(), signalName(status.Signal())
+		r.killedBy, r.res.Signal = status.Signal(), sigset.Name(status.Signal())
 		facts.Signal, facts.ExitCode = int(status.Signal()), 128+int(status.Signal())
 	default:
 		facts.ExitCode = status.ExitStatus()

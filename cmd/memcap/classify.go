@@ -6,9 +6,11 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"syscall"
 
 	"github.com/memcap/memcap/classify"
 	"github.com/memcap/memcap/internal/config"
+	"github.com/memcap/memcap/internal/sigset"
 	"github.com/memcap/memcap/supervisor"
 )
 
@@ -70,7 +72,7 @@ func classifyInput(in *invocation) error {
 		Enforced: facts.Limit > 0 && facts.Backend != string(supervisor.None),
 	}
 	if facts.ExitCode < 0 {
-		res.ExitCode, res.Signal = 128-facts.ExitCode, signalName(-facts.ExitCode)
+		res.ExitCode, res.Signal = 128-facts.ExitCode, sigset.Name(syscall.Signal(-facts.ExitCode))
 	}
 	return show(string(jsonLine(res)))
 }

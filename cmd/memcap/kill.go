@@ -16,7 +16,7 @@ func init() {
 		about: "A running command gets SIGTERM, then SIGKILL after its --kill-after, and the verdict canceled. " +
 			"A waiting one never starts. This returns when they have ended, or fails after 30 seconds.",
 		flags:    []flag{jsonFlag},
-		examples: []example{{"Cancel a run that memcap ps lists", "memcap kill k3v9x2"}},
+		examples: []example{{"Cancel a run that memcap ps lists", "memcap kill k3v9x2ab"}},
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/memcap/memcap/internal/foreground"
 	"github.com/memcap/memcap/internal/spawn"
 	_ "github.com/memcap/memcap/internal/spawn/early"
 	"github.com/memcap/memcap/internal/spelling"
@@ -22,7 +23,8 @@ func main() {
 	startsig.Restore()
 	status := statusOf(dispatch(os.Args[1:]))
 	spawn.Dismiss()
-	startsig.Exit(status)
+	foreground.PassInterrupt()
+	os.Exit(status)
 }
 
 // statusOf reports a command's error, if that is still to do.

@@ -23,7 +23,7 @@ A duration is a number of seconds, or numbers with units: 500ms, 30s, 1m30s, 2h.
 
 If no flag, variable or file of memcap's gives a ceiling, the first of these does: TOOL_MEMORY_LIMIT_MB, GPTME_SHELL_MEMORY_LIMIT, SHELL_MEMORY_LIMIT, SHELL_MEMORY_LIMIT under [env] in ~/.config/gptme/config.toml, CLAUDE_CODE_TOOL_MEMORY_LIMIT.
 
-memcap adds one variable to the command's environment, MEMCAP_RUN, which holds the run's ID.`
+memcap adds one variable to the command's environment, MEMCAP_RUN, which holds the run's ID, or OUTER:INNER when runs are nested. MEMCAP_STATE_DIR says where pools keep their state.`
 )
 
 var (

@@ -54,13 +54,6 @@ func Procs(dir string) ([]int, error) {
 	return pids, err
 }
 
-// Populated reports whether any process is in or below the cgroup.
-func Populated(dir string) bool {
-	events, _ := Read(dir, "cgroup.events")
-	n, _ := Field(events, "populated")
-	return n > 0
-}
-
 // Kill sends SIGKILL to all in and below the cgroup, and does not wait.
 func Kill(dir string) {
 	if Write(dir, "cgroup.kill", "1") == nil {

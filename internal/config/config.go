@@ -17,10 +17,11 @@ import (
 // Default is the source of a value that nobody set.
 const Default = "default"
 
-const (
-	systemFile = "/etc/memcap/config.toml"
-	marker     = "MEMCAP_RUN"
-)
+// Marker names the variable that lists the runs that a process is in, outermost
+// first, with colons between.
+const Marker = "MEMCAP_RUN"
+
+const systemFile = "/etc/memcap/config.toml"
 
 // Setting is a value for an option, and where it was given: a flag, a
 // variable's name, PATH:LINE or [Default].
@@ -89,7 +90,7 @@ func load(flags []Setting, getenv func(string) string, system string) (Values, e
 		note(err)
 		// A nested run inherits the variable but not the descriptor, whose number
 		// may by now stand for some other file.
-		stale := o.Kind == Descriptor && v.N > 2 && getenv(marker) != "" && !slices.Contains(flags, s)
+		stale := o.Kind == Descriptor && v.N > 2 && getenv(Marker) != "" && !slices.Contains(flags, s)
 		if err == nil && !stale {
 			values[i] = v
 		}

@@ -164,7 +164,7 @@ func TestNestedRunDropsInheritedDescriptors(t *testing.T) {
 	m := newMachine(t)
 	m.env["MEMCAP_REPORT_FD"] = "3"
 	m.want(t, "report-fd", "3", "MEMCAP_REPORT_FD")
-	m.env[marker] = "abc"
+	m.env[Marker] = "abc"
 	m.want(t, "report-fd", "", Default)
 	m.want(t, "report-fd", "4", "flag", Setting{"report-fd", "4", "flag"})
 }

@@ -232,11 +232,11 @@ func closeAll(fds []int) {
 }
 
 // Reap waits for one child that is known to be ending. Where SIGCHLD is
-// ignored the kernel reaps it, and the status is lost.
-func Reap(pid int) (status unix.WaitStatus) {
+// ignored the kernel reaps it.
+func Reap(pid int) {
 	for {
-		if _, err := unix.Wait4(pid, &status, 0, nil); err != unix.EINTR {
-			return status
+		if _, err := unix.Wait4(pid, nil, 0, nil); err != unix.EINTR {
+			return
 		}
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/memcap/memcap/internal/cgroupfs"
+
+	"github.com/memcap/memcap/internal/size"
 )
 
 const (
@@ -19,7 +21,6 @@ const (
 	definitionsMagic  = "memcap pools "
 	definitionsFormat = "1"
 
-	minLimit = 4 << 20
 	// maxBytes keeps the sum of a full ledger far from overflow.
 	maxBytes = 1 << 50
 )
@@ -81,7 +82,7 @@ func parseDefinition(f []string) (definition, bool) {
 	}
 	limit, _ := strconv.ParseInt(f[1], 10, 64)
 	row, _ := strconv.Atoi(f[2])
-	return definition{Level{f[0], limit}, node(row)}, minLimit <= limit && limit <= maxBytes && 1 <= row && row <= maxPools
+	return definition{Level{f[0], limit}, node(row)}, size.Min <= limit && limit <= maxBytes && 1 <= row && row <= maxPools
 }
 
 func (defs definitions) search(name string) (int, bool) {

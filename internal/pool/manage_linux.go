@@ -19,8 +19,8 @@ func Set(name string, limit int64, apply func([]Level, []Run)) (warnings []strin
 	if err := CheckName(name); err != nil {
 		return nil, err
 	}
-	if limit < minLimit || limit > maxBytes {
-		return nil, fmt.Errorf("a pool's limit must be from %s to %s, not %d bytes", size.Format(minLimit), size.Format(maxBytes), limit)
+	if limit < size.Min || limit > maxBytes {
+		return nil, fmt.Errorf("a pool's limit must be from %s to %s, not %d bytes", size.Format(size.Min), size.Format(maxBytes), limit)
 	}
 	err = change(func(s store, dir *os.File, defs definitions, l *ledger) error {
 		i, exists := defs.search(name)

@@ -97,3 +97,9 @@ func ProcessorTime(pid int) (time.Duration, error) {
 	err := unix.ClockGettime(int32(^pid<<3|2), &t) // as clock_getcpuclockid(3) makes the id
 	return time.Duration(t.Nano()), err
 }
+
+// Stopped reports whether a signal has stopped the process.
+func Stopped(pid int) bool {
+	stat, err := new(Reader).Stat(pid)
+	return err == nil && stat.state == 'T'
+}
