@@ -66,7 +66,7 @@ func boot(ctx context.Context, img image, jobDisk, work string, cpus int, prefix
 	err := qemu.Run()
 
 	seen := parseTranscript(string(out.text))
-	if !seen.finished {
+	if seen.status == "" {
 		text, _ := os.ReadFile(console)
 		fmt.Fprintf(os.Stderr, "\nthe end of the guest's console:\n%s\n", text[max(0, len(text)-4000):])
 	}

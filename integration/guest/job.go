@@ -121,17 +121,19 @@ func copyCheckout(to string) error {
 
 // settings is the shell text that tells job.sh what to run, and as whom.
 func (j job) settings() string {
-	return fmt.Sprintf("guest=%s\nusers=%s\npass_root() { exec %s; }\npass_user() { exec %s; }\n",
-		j.guest, rig.Quote(j.as), rig.Quote(j.command("AsUser")...), rig.Quote(j.command("AsRoot")...))
+	return fmt.Sprintf("guest=%s\nuser=%s\ncommand_of_pass() { exec %s; }\n", j.guest, rig.Quote(j.as), rig.Quote(j.command()...))
 }
 
-// command is one pass. It leaves out the tests whose names hold otherUser or
-// name another place: they are never started, so they do not count as skipped.
-func (j job) command(otherUser string) []string {
+// command is one pass. It leaves out the tests whose names hold the other user
+// or another place: they are never started, so they do not count as skipped.
+func (j job) command() []string {
 	if j.script != "" {
 		return []string{"bash", "/job/script"}
 	}
-	omit := otherUser + "|OnHost"
+	omit := "AsRoot|OnHost"
+	if j.as == "root" {
+		omit = "AsUser|OnHost"
+	}
 	for _, g := range guests {
 		if g != j.guest {
 			omit += "|On" + strings.ToUpper(g[:1]) + g[1:]

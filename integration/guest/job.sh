@@ -1,5 +1,5 @@
 #!/bin/bash
-# The guest's job: one pass of the command in /job/settings for each user there.
+# The guest's job: one pass of the command in /job/settings, as the user there.
 # The host reads the second serial port.
 
 # shellcheck source=/dev/null
@@ -13,12 +13,12 @@ enter() {
 	mkdir "$unit/tests" && echo $$ >"$unit/tests/cgroup.procs" || exit
 	export PATH=/job/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8
 	export RIG_BIN=/job/bin RIG_GUEST=$guest
-	cd /job/src/integration && "pass_$1"
+	cd /job/src/integration && command_of_pass
 }
 
 pass() {
 	local service=(--quiet --wait --pipe --unit=tests -p Delegate=yes -p TasksMax=infinity
-		-p OOMPolicy=continue -p IgnoreSIGPIPE=no /bin/bash /job/job.sh enter "$1")
+		-p OOMPolicy=continue -p IgnoreSIGPIPE=no /bin/bash /job/job.sh enter)
 	case $1 in
 	root) systemd-run -E HOME=/root "${service[@]}" ;;
 	user) setpriv --reuid agent --regid agent --init-groups \
@@ -27,18 +27,15 @@ pass() {
 }
 
 if [[ $1 == enter ]]; then
-	enter "$2"
+	enter
 	exit
 fi
 
 stty -F /dev/ttyS1 raw
 {
-	for user in $users; do
-		echo "guest: $guest, Linux $(uname -r), as $user"
-		pass "$user" </dev/null
-		printf '\nguest: exit %d\n' $?
-	done
-	echo 'guest: finished'
+	echo "guest: $guest, Linux $(uname -r), as $user"
+	pass "$user" </dev/null
+	printf '\nguest: exit %d\n' $?
 } 2>&1 | cat >/dev/ttyS1
 # Setting a terminal's modes waits for its output to drain.
 stty -F /dev/ttyS1 raw

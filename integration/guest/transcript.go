@@ -10,9 +10,8 @@ import (
 
 // A transcript is what the job's output says of it.
 type transcript struct {
-	finished        bool
-	statuses        []string // one for each pass
-	ran             int      // tests passed and benchmarks measured
+	status          string // empty if the pass did not finish
+	ran             int    // tests passed and benchmarks measured
 	failed, skipped []string
 }
 
@@ -21,10 +20,8 @@ func parseTranscript(text string) *transcript {
 	var user string
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
-		if line == "guest: finished" {
-			t.finished = true
-		} else if status, ok := strings.CutPrefix(line, "guest: exit "); ok {
-			t.statuses = append(t.statuses, status)
+		if status, ok := strings.CutPrefix(line, "guest: exit "); ok {
+			t.status = status
 		} else if strings.HasPrefix(line, "guest: ") {
 			_, user, _ = strings.Cut(line, ", as ")
 		} else if name, ok := strings.CutPrefix(line, "--- FAIL: "); ok {
@@ -41,13 +38,10 @@ func parseTranscript(text string) *transcript {
 // judge passes only a job that ran to its end with nothing failed or skipped.
 func (t *transcript) judge(wantTests bool) error {
 	var problems []error
-	if !t.finished || len(t.statuses) == 0 {
+	if t.status == "" {
 		problems = append(problems, errors.New("the job did not finish"))
-	}
-	for _, status := range t.statuses {
-		if status != "0" {
-			problems = append(problems, fmt.Errorf("a pass exited with status %s", status))
-		}
+	} else if t.status != "0" {
+		problems = append(problems, fmt.Errorf("a pass exited with status %s", t.status))
 	}
 	for _, name := range t.failed {
 		problems = append(problems, fmt.Errorf("failed: %s", name))
