@@ -4,7 +4,7 @@ GUEST  ?= bookworm
 GUESTS := bullseye bookworm trixie
 CROSS  := darwin/arm64 windows/amd64 linux/arm64
 
-.PHONY: build test test-race lint cross test-guest test-guest-all guest-image bench bench-guest test-load fuzz clean
+.PHONY: build test test-race lint cross test-guest test-guest-all guest-image bench bench-guest test-load test-soak fuzz clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/memcap ./cmd/memcap
@@ -56,8 +56,13 @@ bench:
 bench-guest:
 	@$(MAKE) --no-print-directory test-guest CPUS=2 BENCH='Start/cli/(cgroup|systemd)' TESTFLAGS=-test.benchtime=40x
 
+# The smaller run is there to compare with: the time for each should not grow.
 test-load:
+	go test -race -count=1 ./supervisor -run TestLoad -v -runs 1000
 	go test -race -count=1 -timeout 60m ./supervisor -run TestLoad -v -runs 10000
+
+test-soak:
+	CGO_ENABLED=0 go test -count=1 -timeout 30m ./integration -run TestPoolSoak -v -soak 2000
 
 FUZZTIME ?= 10m
 

@@ -24,7 +24,7 @@ func init() {
 		name: "classify", rank: 20, operands: anyNumber, wraps: true,
 		usage:   []string{"--exit-code N [flags] [-- COMMAND [ARG...]] < OUTPUT"},
 		summary: "give the verdict on output that was captured elsewhere",
-		about: `Reads a command's output on stdin and prints what run would have. COMMAND is not run; it shapes the hint, and tells a grep of a crash from a crash.
+		about: `Reads a command's output on stdin, and gives a verdict from that and its status alone. COMMAND is not run; it shapes the hint, and tells a grep of a crash from a crash.
 
 Variables and files are not read, since they need not be what the command ran under. The exit status is 0 whatever the verdict.`,
 		flags: []flag{
