@@ -19,13 +19,13 @@ import (
 // heldShell is a `memcap shell` on pipes, held as gptme holds its bash: each
 // command is followed by an end marker on both outputs.
 type heldShell struct {
-	t       *testing.T
+	t       testing.TB
 	process *rig.Process
 	stdin   io.WriteCloser
 	outputs [2]*bufio.Reader
 }
 
-func holdShell(t *testing.T, flags ...string) *heldShell {
+func holdShell(t testing.TB, flags ...string) *heldShell {
 	s, cmd := &heldShell{t: t}, exec.Command("memcap", append([]string{"shell"}, flags...)...)
 	var err error
 	if s.stdin, err = cmd.StdinPipe(); err != nil {

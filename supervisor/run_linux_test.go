@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/iotest"
@@ -222,5 +223,26 @@ func TestLargeArgumentsUnderASmallLimit(t *testing.T) {
 		cmd := capped("true")
 		cmd.Args = append([]string{"true"}, slices.Repeat([]string{strings.Repeat("x", 100_000)}, 15)...)
 		mustEnd(t, started(t.Context(), t, cmd), classify.OK, 0)
+	}
+}
+
+// canceledLate is canceled just after the first look at it.
+type canceledLate struct {
+	context.Context
+	looks atomic.Int32
+}
+
+func (c *canceledLate) Err() error {
+	if c.looks.Add(1) > 1 {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestCancelDuringSetUpIsNotTheBackendsFault(t *testing.T) {
+	cmd := capped("true")
+	cmd.Backend, cmd.CgroupParent = supervisor.Cgroup, t.TempDir() // no cgroup, so refused
+	if _, err := cmd.Run(&canceledLate{Context: t.Context()}); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
 	}
 }
