@@ -177,7 +177,8 @@ func (p *Proxy) groupHad(sig syscall.Signal) bool {
 // stop. It returns when the command should go on.
 func (p *Proxy) Stopped(sig syscall.Signal) {
 	// The news is stale if the whole job has been stopped and continued since.
-	if !proc.Stopped(p.command) {
+	stopped := func() bool { return proc.Stopped(p.command) }
+	if !stopped() {
 		return
 	}
 	// A job that is brought to the foreground while it runs gets no signal.
@@ -187,7 +188,7 @@ func (p *Proxy) Stopped(sig syscall.Signal) {
 	p.asking.Lock()
 	p.groupTSTP = p.groupTSTP || p.witness != nil && p.witness.Saw(unix.SIGTSTP)
 	p.asking.Unlock()
-	sigset.Raise(sig)
+	sigset.Raise(sig, stopped)
 	if p.Lead {
 		p.terminal.lend(p.command)
 	}
@@ -217,6 +218,6 @@ func (p *Proxy) Close(killedBy syscall.Signal) {
 func PassInterrupt() {
 	ours, _ := unix.Getsid(0)
 	if parents, _ := unix.Getsid(unix.Getppid()); interrupted.Load() && parents == ours {
-		sigset.Raise(unix.SIGINT)
+		sigset.Raise(unix.SIGINT, interrupted.Load)
 	}
 }

@@ -71,11 +71,19 @@ func setMask(s Set) (former Set, err error) {
 	return former, nil
 }
 
-// Raise takes sig's default action, which may end or stop the process.
-func Raise(sig syscall.Signal) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
+// Raise takes sig's default action, which may end or stop the process, if still
+// says so. The signal is held pending meanwhile, so that a SIGCONT which comes
+// after that answer cancels a stop. Only SIGSTOP can't be held.
+func Raise(sig syscall.Signal, still func() bool) {
+	if sig == unix.SIGSTOP && !still() {
+		return
+	}
 	old := Swap(sig, &Default)
-	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), sig)
-	Swap(sig, &old)
+	defer Swap(sig, &old)
+	_ = Blocked(func(Set) {
+		if _ = unix.Tgkill(unix.Getpid(), unix.Gettid(), sig); !still() {
+			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGTIMEDWAIT,
+				uintptr(unsafe.Pointer(new(Of(sig)))), 0, uintptr(unsafe.Pointer(new(unix.Timespec))), Size, 0, 0)
+		}
+	})
 }
