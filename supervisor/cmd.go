@@ -163,8 +163,7 @@ type Cmd struct {
 	// keeper in place of a second copy of the calling program.
 	KeeperPath string
 
-	settings []Setting // as LoadSettings found them
-	run      *run
+	run *run
 }
 
 // Command returns a Cmd that runs the named program with the given arguments.

@@ -41,7 +41,7 @@ type Diagnosis struct {
 	// RAM and Swap are the machine's.
 	RAM, Swap *int64
 
-	// Settings are those that [Cmd.LoadSettings] found, if it was called.
+	// Settings is left for the caller to fill from [Cmd.LoadSettings].
 	Settings []Setting
 	Warnings []string
 }
@@ -49,11 +49,7 @@ type Diagnosis struct {
 // Diagnose finds out which backends work for c, without running c. Each runs a
 // copy of the calling program, or of KeeperPath, that tries to take 32 MiB under a
 // ceiling of 16 MiB. If c forces a backend, no other is touched.
-func (c *Cmd) Diagnose(ctx context.Context) *Diagnosis {
-	d := c.diagnose(ctx)
-	d.Settings = c.settings
-	return d
-}
+func (c *Cmd) Diagnose(ctx context.Context) *Diagnosis { return c.diagnose(ctx) }
 
 func enforcingBackends() []Backend { return []Backend{Cgroup, Systemd, Rlimit, Watch} }
 

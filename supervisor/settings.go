@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/memcap/memcap/internal/config"
@@ -43,7 +42,6 @@ func (c *Cmd) LoadSettings(overrides ...Setting) ([]Setting, error) {
 	}
 	if err == nil {
 		c.applySettings(values)
-		c.settings = slices.Clone(settings)
 	}
 	return settings, err
 }

@@ -38,10 +38,12 @@ func doctor(in *invocation) error {
 	for _, s := range in.settings() {
 		flags = append(flags, supervisor.Setting(s))
 	}
-	if _, err := cmd.LoadSettings(flags...); err != nil {
+	settings, err := cmd.LoadSettings(flags...)
+	if err != nil {
 		return err
 	}
 	d := cmd.Diagnose(context.Background())
+	d.Settings = settings
 	d.Warnings = append(d.Warnings, config.Misspelt(os.Environ())...)
 	render := diagnosisText
 	if in.on("json") {
