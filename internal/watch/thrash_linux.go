@@ -14,6 +14,9 @@ const (
 	thrashFor = 3 * time.Second
 	// diskRead is what a major fault is taken to cost where nothing measures it.
 	diskRead = 2 * time.Millisecond
+	// streamRun is the most pages that a major fault is taken to bring back. A
+	// scan gets a thousand for each, and random access about thirty.
+	streamRun = 256
 )
 
 // Thrash tells when a cgroup is stalled at its limit. The kernel kills only
@@ -81,11 +84,12 @@ func (t *Thrash) step(s strain) bool {
 
 // thrashing judges the time between two readings. Streaming a file also fills
 // the cgroup and causes pressure, and reading it twice also refaults, but
-// readahead keeps it clear of major faults.
+// readahead does nearly all of that, and its major faults are few.
 func thrashing(a, b strain, limit int64) bool {
 	elapsed := b.at.Sub(a.at)
 	often := func(n int64) bool { return float64(n) >= 10*elapsed.Seconds() }
-	if b.cache >= limit/4 || !often(b.refaults-a.refaults) || !often(b.majorFaults-a.majorFaults) {
+	refaults, faults := b.refaults-a.refaults, b.majorFaults-a.majorFaults
+	if b.cache >= limit/4 || !often(refaults) || !often(faults) || refaults > streamRun*faults {
 		return false
 	}
 	// On a slow disk the time goes in waiting, and on a fast one in the kernel.

@@ -48,11 +48,12 @@ func TestThrashing(t *testing.T) {
 		loads   []load
 		stalled bool
 	}{
-		// These five were measured in a guest, on a mapped file of 192M.
+		// These six were measured in a guest, on a mapped file of 192M.
 		{"random reads", []load{random}, true},
 		{"random reads without readahead", []load{{6, 600, 3400, 50, 200, 85, 520}}, true},
 		{"random reads with most of the limit as cache", []load{{59, 20000, 800, 210, 85, 30, 730}}, false},
 		{"a sequential scan beside a large heap", []load{{6, 22000, 1, 400, 18, 60, 810}}, false},
+		{"the same on Linux 6.12", []load{{4, 19000, 20, 430, 6, 4, 600}}, false},
 		{"streaming again and again", []load{{59, 45000, 0, 240, 45, 55, 900}}, false},
 
 		{"a slow disk", []load{{2, 3000, 100, 100, 950, 5, 20}}, true},
