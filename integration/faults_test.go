@@ -29,9 +29,10 @@ func helperOf(memcap int, name string) int {
 
 func killHelper(t *testing.T, p *rig.Process, name string, sig syscall.Signal) {
 	t.Helper()
-	pid := helperOf(p.Cmd.Process.Pid, name)
-	if pid == 0 || syscall.Kill(pid, sig) != nil {
-		t.Fatalf("found no %s", name)
+	var pid int
+	rig.Eventually(t, name, func() bool { pid = helperOf(p.Cmd.Process.Pid, name); return pid != 0 })
+	if err := syscall.Kill(pid, sig); err != nil {
+		t.Fatal(err)
 	}
 }
 

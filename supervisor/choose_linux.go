@@ -104,13 +104,12 @@ func (r *run) request() *backend.Request {
 		Tasks: l.Tasks, CPUWeight: l.CPUWeight, CPUQuota: l.CPUQuota.Microseconds(),
 		GroupKill: c.OnOOM == KillTree, Forced: c.Backend != Auto,
 		Insist: c.Backend != Auto || c.Pool != "" || c.CgroupParent != "",
-		Keeper: r.keeper.PID, Claim: r.keeper.Claim, Expect: r.keeper.Expect,
+		Keeper: r.keeper.PID, Claim: r.keeper.Claim, Expect: r.keeper.Expect, Helpers: r.startHelpers,
 	}
 	if r.ticket != nil {
 		req.Pools = r.ticket.Chain()
 	}
 	if r.proxy != nil {
-		req.Helpers = r.proxy.Helpers()
 		req.Movable = append(r.proxy.Helpers(), os.Getpid(), r.keeper.PID)
 	}
 	return req

@@ -71,7 +71,7 @@ func (r *run) start(ctx context.Context) error {
 		return fmt.Errorf("can't start memcap's keeper process: %w; check that /proc is mounted and that no limit on processes or files is reached", err)
 	}
 	if c.Standalone {
-		r.proxy = foreground.New(ignored, r.keeper.Socket())
+		r.proxy = foreground.New(ignored)
 	}
 	r.here, r.hereErr = cgroupfs.Locate(0)
 	if r.setup, err = r.choose(ctx); err != nil {
@@ -192,12 +192,22 @@ func (r *run) launch(plan *keeper.Plan) error {
 		file, slot := r.ticket.Handle()
 		reservation, plan.PoolSlot = int(file.Fd()), slot
 	}
-	if r.pid, err = r.keeper.Start(plan, files, reservation); err != nil {
+	if r.pid, err = r.keeper.Start(plan, files, reservation, func() { r.startHelpers() }); err != nil {
 		stdio.Abort()
 		return r.startError(err)
 	}
 	r.stdio = stdio
 	return nil
+}
+
+// startHelpers starts and lists the processes that a Standalone run needs beside
+// the keeper. A fork is dear, so it waits for an idle moment unless a backend asks.
+func (r *run) startHelpers() []int {
+	if r.proxy == nil {
+		return nil
+	}
+	r.proxy.StartHelpers()
+	return r.proxy.Helpers()
 }
 
 func (r *run) startError(err error) error {

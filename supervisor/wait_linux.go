@@ -48,6 +48,9 @@ func (r *run) supervise(ctx context.Context) {
 	default:
 		facts.ExitCode = status.ExitStatus()
 	}
+	if r.proxy != nil {
+		r.proxy.Ended(r.killedBy)
+	}
 	r.measure(end, facts.ExitCode)
 	drained := r.drain(ctx, &facts, began)
 	if r.session != nil && drained {

@@ -136,7 +136,7 @@ func (s *scope) enter(ctx context.Context, conn *sd.Conn, slice string, req *bac
 	// to move a process or to write a limit.
 	at, err := cgroupfs.Locate(req.Keeper)
 	if err != nil || strings.TrimPrefix(path.Base(at.Dir), "_") != name {
-		if len(req.Helpers) == 0 {
+		if len(req.Helpers()) == 0 {
 			_, _ = conn.StopUnitContext(ctx, name, "replace", nil)
 		}
 		return nil, fmt.Errorf("systemd started %s but did not move the process into it", name)
@@ -146,7 +146,7 @@ func (s *scope) enter(ctx context.Context, conn *sd.Conn, slice string, req *bac
 	}
 	leaf := at.Dir + backend.KeeperLeaf
 	err = os.Mkdir(leaf, 0o755)
-	for _, pid := range append([]int{req.Keeper}, req.Helpers...) {
+	for _, pid := range append([]int{req.Keeper}, req.Helpers()...) {
 		if err == nil {
 			err = cgroupfs.Write(leaf, "cgroup.procs", strconv.Itoa(pid))
 		}
@@ -200,7 +200,7 @@ func (s *scope) properties(slice string, req *backend.Request) []sd.Property {
 	// Left in the caller's unit, a witness would get the SIGTERM that stops it,
 	// which would then be taken for one that the command has had.
 	pids := []uint32{uint32(req.Keeper)}
-	for _, pid := range req.Helpers {
+	for _, pid := range req.Helpers() {
 		pids = append(pids, uint32(pid))
 	}
 	list := []sd.Property{

@@ -1,3 +1,7 @@
+// Naming each mapping, and following the CPU quota, only slow the start down.
+//go:debug decoratemappings=0
+//go:debug updatemaxprocs=0
+
 // Memcap runs a command under a memory ceiling and gives one verdict on how it
 // ended. Run "memcap help" for its commands.
 package main

@@ -40,10 +40,12 @@ type Request struct {
 	// Insist is set if the run may leave a cgroup that has a limit, taking the
 	// limit along. Forced is set if no other backend will be tried.
 	Insist, Forced bool
-	// Keeper is the pid of the process that will start the command. Helpers go
-	// with it to another unit, and Movable lists all that may move within one.
-	Keeper           int
-	Helpers, Movable []int
+	// Keeper is the pid of the process that will start the command, and Movable
+	// lists all that may move within a unit.
+	Keeper  int
+	Movable []int
+	// Helpers starts and lists the processes that go with the keeper to another unit.
+	Helpers func() []int
 	// Claim hands a cgroup that is about to be made to the keeper, to remove.
 	Claim func(dir string) error
 	// Expect tells the keeper of a unit that it is about to be moved to, or with

@@ -68,15 +68,12 @@ type Proxy struct {
 	groupTSTP bool
 }
 
-// New takes over the signals that are not ignored. drop is a descriptor that
-// no other process may hold.
-func New(ignored sigset.Set, drop int) *Proxy {
+// New takes over the signals that are not ignored.
+func New(ignored sigset.Set) *Proxy {
 	p := &Proxy{
 		Ending: make(chan syscall.Signal, 1), ignored: ignored, signals: make(chan os.Signal, 32),
 		quit: make(chan struct{}), seenAt: map[syscall.Signal]time.Time{},
 	}
-	// Without a witness everything is passed on: better twice than never.
-	p.witness, _ = gate.NewWitness(drop)
 	p.takeOver(common[:]...)
 	if p.terminal = openTerminal(); p.terminal != nil && isWholeJob() {
 		p.Lead, p.TakeTerminal = true, p.terminal.modes != nil
@@ -107,6 +104,15 @@ func (p *Proxy) Interrupted() syscall.Signal {
 		p.early = append(p.early, sig)
 	}
 	return 0
+}
+
+// StartHelpers starts the witness, if it is not there yet. It must come before
+// Started, which passes on all that came until then, whoever else had it.
+func (p *Proxy) StartHelpers() {
+	if p.witness == nil {
+		// Without one everything is passed on: better twice than never.
+		p.witness, _ = gate.NewWitness()
+	}
 }
 
 // Helpers lists the processes that the proxy has started.
@@ -191,6 +197,14 @@ func (p *Proxy) Stopped(sig syscall.Signal) {
 	sigset.Raise(sig, stopped)
 	if p.Lead {
 		p.terminal.lend(p.command)
+	}
+}
+
+// Ended lets the witness go, once the command has ended, so that its exit runs
+// beside the rest of the tear-down. killedBy is as for Close.
+func (p *Proxy) Ended(killedBy syscall.Signal) {
+	if p.witness != nil && killedBy != unix.SIGINT { // Close has a question then
+		p.witness.Kill()
 	}
 }
 

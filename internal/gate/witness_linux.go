@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/memcap/memcap/internal/proc"
 	"github.com/memcap/memcap/internal/sigset"
 )
 
@@ -19,11 +20,17 @@ import (
 type Witness struct {
 	PID  int
 	conn int
+
+	killed, unreaped bool
 }
 
-// NewWitness starts a witness that holds none of the descriptors in drop. It
-// ends when this process does.
-func NewWitness(drop ...int) (*Witness, error) {
+// NewWitness starts a witness, which holds none of this process's descriptors
+// and ends when it does.
+func NewWitness() (*Witness, error) {
+	return newWitness(unix.CloseRange(math.MaxInt32, math.MaxInt32, 0) == nil)
+}
+
+func newWitness(canCloseRange bool) (*Witness, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -31,12 +38,10 @@ func NewWitness(drop ...int) (*Witness, error) {
 	defer func() { _ = unix.Close(pair[1]) }()
 	conn := uintptr(pair[1])
 	s := &script{report: ^uintptr(0)}
-	for _, fd := range append(drop, pair[0], 0, 1, 2) {
-		s.add("", unix.SYS_CLOSE, uintptr(fd)).optional = true
+	if err := s.closeAllBut(pair[1], canCloseRange); err != nil {
+		_ = unix.Close(pair[0])
+		return nil, err
 	}
-	// Nor any other, from Linux 5.9 on.
-	s.add("", unix.SYS_CLOSE_RANGE, 0, conn-1).optional = true
-	s.add("", unix.SYS_CLOSE_RANGE, conn+1, math.MaxInt32).optional = true
 	// With its parent's name, pkill would signal both, which looks like the group.
 	s.add("", unix.SYS_PRCTL, unix.PR_SET_NAME, s.text("signal-witness")).optional = true
 	if len(os.Args) > 0 && os.Args[0] != "" { // os.Args points into the memory that ps shows
@@ -58,6 +63,23 @@ func NewWitness(drop ...int) (*Witness, error) {
 		return nil, err
 	}
 	return &Witness{PID: pid, conn: pair[0]}, nil
+}
+
+// closeAllBut closes by ranges, or where those are refused, as before Linux 5.9,
+// one descriptor at a time.
+func (s *script) closeAllBut(keep int, ranges bool) error {
+	if ranges {
+		s.add("", unix.SYS_CLOSE_RANGE, 0, uintptr(keep-1)).optional = true
+		s.add("", unix.SYS_CLOSE_RANGE, uintptr(keep+1), math.MaxInt32).optional = true
+		return nil
+	}
+	open, err := new(proc.Reader).Numbered("/proc/self/fd")
+	for _, fd := range append(open, 0) {
+		if fd != keep {
+			s.add("", unix.SYS_CLOSE, uintptr(fd)).optional = true
+		}
+	}
+	return err
 }
 
 // Saw reports whether the group got sig since the last such question. A
@@ -85,11 +107,21 @@ func (w *Witness) Saw(sig syscall.Signal) bool {
 	return n == len(answer) && binary.NativeEndian.Uint32(answer[:]) == uint32(sig)
 }
 
-// Close ends the witness.
-func (w *Witness) Close() {
+// Kill ends the witness without waiting for it. It may be called again.
+func (w *Witness) Kill() {
+	if w.killed {
+		return
+	}
 	// Only a witness that still runs, and so still owns its pid, is killed.
-	if pid, err := unix.Wait4(w.PID, nil, unix.WNOHANG, nil); pid == 0 && err == nil {
+	pid, err := unix.Wait4(w.PID, nil, unix.WNOHANG, nil)
+	if w.killed, w.unreaped = true, pid == 0 && err == nil; w.unreaped {
 		_ = unix.Kill(w.PID, unix.SIGKILL)
+	}
+}
+
+// Close ends the witness and waits for it.
+func (w *Witness) Close() {
+	if w.Kill(); w.unreaped {
 		Reap(w.PID)
 	}
 	_ = unix.Close(w.conn)

@@ -52,7 +52,7 @@ func Spawn(binary string) (*Handle, error) {
 	return &Handle{PID: p.PID, group: p.Group, withheld: p.Withheld, conn: socket(p.Socket)}, nil
 }
 
-// Socket returns the descriptor that no other process may hold on to.
+// Socket returns a descriptor that can be read when there is a note.
 func (h *Handle) Socket() int { return int(h.conn) }
 
 func (h *Handle) send(o *order, fds ...int) error {
@@ -75,8 +75,9 @@ func (h *Handle) Expect(unit string) { _ = h.send(&order{Kind: orderExpect, Unit
 
 // Start runs the plan and returns the command's pid. files become descriptors
 // 0 and up, but for negative ones; pool holds the reservation, if not negative.
-// After any error but ErrLostLate, the command has not run.
-func (h *Handle) Start(plan *Plan, files []int, pool int) (int, error) {
+// It calls meanwhile while the keeper forks. After any error but ErrLostLate,
+// the command has not run.
+func (h *Handle) Start(plan *Plan, files []int, pool int, meanwhile func()) (int, error) {
 	o := &order{Kind: orderStart, Plan: *plan, Group: h.group, Withheld: h.withheld}
 	var fds []int
 	for i, fd := range append([]int{pool}, files...) {
@@ -95,6 +96,7 @@ func (h *Handle) Start(plan *Plan, files []int, pool int) (int, error) {
 	case err != nil:
 		return 0, fmt.Errorf("reach the keeper: %w", err)
 	}
+	meanwhile()
 	for forked := false; ; forked = true {
 		note, err := (*Note)(nil), ErrLost
 		if h.conn.readable(startDeadline) {

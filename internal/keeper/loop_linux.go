@@ -46,7 +46,7 @@ func (k *keeper) loop() {
 	if k.plan.Timeout > 0 {
 		timeoutAt = k.began.Add(k.plan.Timeout)
 	}
-	sampleAt, letGoAt := k.began.Add(firstSample), k.began.Add(letGoDelay)
+	sampleAt, letGoAt := time.Now().Add(firstSample), k.began.Add(letGoDelay)
 	for {
 		alive := k.reap()
 		now := time.Now()
