@@ -120,6 +120,17 @@ func TestSignalsReachTheCommandOnceAsUserOnBookworm(t *testing.T) {
 	})
 }
 
+// The signal races memcap's news that the command has started.
+func TestSignalToOwnGroupAtTheStartArrivesOnceOnHost(t *testing.T) {
+	for range 40 {
+		cmd := exec.Command("memcap", "run", "--backend", "watch", "--", "sh", "-c", `trap 'echo got' USR1; kill -USR1 0; sleep 0.02`)
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		if r := rig.Start(t, cmd).Wait(t); r.Stdout != "got\n" {
+			t.Fatal(r)
+		}
+	}
+}
+
 func TestRareSignalsArePassedOnOnHost(t *testing.T) {
 	for _, sig := range []syscall.Signal{syscall.SIGALRM, syscall.SIGXCPU, syscall.SIGPWR, 37} {
 		p := rig.Call{Args: []string{"--backend", "watch", "-c", "ulimit -c 0; echo $$; exec sleep 600"}}.Start(t)

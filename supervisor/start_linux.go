@@ -187,12 +187,15 @@ func (r *run) launch(plan *keeper.Plan) error {
 	for _, f := range c.ExtraFiles {
 		files = append(files, int(f.Fd())) // -1 for nil
 	}
-	reservation := -1
+	reservation, witness := -1, -1
+	if r.proxy != nil {
+		witness = r.proxy.Witness()
+	}
 	if r.ticket != nil {
 		file, slot := r.ticket.Handle()
 		reservation, plan.PoolSlot = int(file.Fd()), slot
 	}
-	if r.pid, err = r.keeper.Start(plan, files, reservation, func() { r.startHelpers() }); err != nil {
+	if r.pid, err = r.keeper.Start(plan, files, reservation, witness, func() { r.startHelpers() }); err != nil {
 		stdio.Abort()
 		return r.startError(err)
 	}

@@ -58,6 +58,7 @@ type Proxy struct {
 	witness  *gate.Witness
 	terminal *terminal
 	command  int
+	// groupINT is set if the group had SIGINT, or may have during set-up.
 	groupINT bool
 	// quit ends the passing of signals, and done is closed when it has.
 	quit, done chan struct{}
@@ -74,6 +75,8 @@ func New(ignored sigset.Set) *Proxy {
 		Ending: make(chan syscall.Signal, 1), ignored: ignored, signals: make(chan os.Signal, 32),
 		quit: make(chan struct{}), seenAt: map[syscall.Signal]time.Time{},
 	}
+	// Without a witness everything is passed on: better twice than never.
+	p.witness, _ = gate.NewWitness()
 	p.takeOver(common[:]...)
 	if p.terminal = openTerminal(); p.terminal != nil && isWholeJob() {
 		p.Lead, p.TakeTerminal = true, p.terminal.modes != nil
@@ -99,6 +102,7 @@ func (p *Proxy) Interrupted() syscall.Signal {
 	for len(p.signals) > 0 {
 		sig := (<-p.signals).(syscall.Signal)
 		if ends(sig) {
+			p.groupINT = sig == unix.SIGINT
 			return sig
 		}
 		p.early = append(p.early, sig)
@@ -106,28 +110,34 @@ func (p *Proxy) Interrupted() syscall.Signal {
 	return 0
 }
 
-// StartHelpers starts the witness, if it is not there yet. It must come before
-// Started, which passes on all that came until then, whoever else had it.
-func (p *Proxy) StartHelpers() {
+// Witness returns the socket for [gate.Spec], or -1. A command that is given it
+// does not start before StartHelpers has been called.
+func (p *Proxy) Witness() int {
 	if p.witness == nil {
-		// Without one everything is passed on: better twice than never.
-		p.witness, _ = gate.NewWitness()
+		return -1
+	}
+	return p.witness.Socket
+}
+
+// StartHelpers starts the witness, if it is not there yet.
+func (p *Proxy) StartHelpers() {
+	if p.witness != nil {
+		p.witness.Start()
 	}
 }
 
 // Helpers lists the processes that the proxy has started.
 func (p *Proxy) Helpers() []int {
-	if p.witness == nil {
+	if p.witness == nil || p.witness.PID == 0 {
 		return nil
 	}
 	return []int{p.witness.PID}
 }
 
-// Started begins to pass signals to send, first those that came too early for
-// the command to have had them.
+// Started begins to pass signals to send, first those that came during set-up.
 func (p *Proxy) Started(command int, send func(sig syscall.Signal, group bool) error) {
 	p.command, p.done = command, make(chan struct{})
-	pass := func(sig syscall.Signal, early bool) {
+	pass := func(sig syscall.Signal) {
 		toGroup := p.groupHad(sig)
 		p.groupINT = p.groupINT || toGroup && sig == unix.SIGINT
 		if ends(sig) && len(p.Ending) == 0 {
@@ -135,22 +145,19 @@ func (p *Proxy) Started(command int, send func(sig syscall.Signal, group bool) e
 		}
 		if group, _ := unix.Getpgid(command); group != unix.Getpgrp() {
 			_ = send(sig, toGroup)
-		} else if !toGroup || early {
+		} else if !toGroup {
 			_ = send(sig, false)
 		}
-	}
-	for len(p.signals) > 0 {
-		p.early = append(p.early, (<-p.signals).(syscall.Signal))
 	}
 	go func() {
 		defer close(p.done)
 		for _, sig := range p.early {
-			pass(sig, true)
+			pass(sig)
 		}
 		for later := time.After(rareDelay); ; {
 			select {
 			case sig := <-p.signals:
-				pass(sig.(syscall.Signal), false)
+				pass(sig.(syscall.Signal))
 			case <-later:
 				p.takeOver(rare[:]...)
 				// The rest, which Go would drop, end this process and so the tree.

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -26,6 +27,9 @@ type Spec struct {
 	// makes its own instead, and with TakeTerminal puts that in the foreground.
 	Group              int
 	Lead, TakeTerminal bool
+	// Witness, if positive, is the socket of a [Witness] in that group. It is made
+	// to forget what came before the process joined, and so did not reach it.
+	Witness int
 
 	Cgroup  string
 	Rlimits []Rlimit
@@ -93,13 +97,13 @@ func attempt(spec *Spec, cgroup, abort int) (int, error) {
 	}
 	defer func() { _ = unix.Close(pipe[0]) }()
 	// Sources must lie above every target, or one dup would undo another.
-	files, err := lift(append([]int{pipe[1]}, spec.Files...), len(spec.Files))
+	files, err := lift(append([]int{pipe[1], cmp.Or(spec.Witness, -1)}, spec.Files...), len(spec.Files))
 	_ = unix.Close(pipe[1])
 	if err != nil {
 		return 0, fmt.Errorf("copy a descriptor: %w", err)
 	}
 	s := &script{report: uintptr(files[0]), calls: make([]call, 0, 96)}
-	s.prepare(spec, files[1:], cgroup >= 0)
+	s.prepare(spec, files[1], files[2:], cgroup >= 0)
 	path, args, env := s.text(spec.Path), s.list(spec.Args), s.list(spec.Env)
 	pid, err := s.fork(cgroup, func(mask sigset.Set) {
 		s.add("unblock signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, addr(s, &mask), 0, sigset.Size)
@@ -118,12 +122,20 @@ func attempt(spec *Spec, cgroup, abort int) (int, error) {
 }
 
 // prepare lists everything that comes between fork and exec.
-func (s *script) prepare(spec *Spec, files []int, inCgroup bool) {
+func (s *script) prepare(spec *Spec, witness int, files []int, inCgroup bool) {
 	s.add("tie to the keeper", unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL))
 	if spec.Cgroup != "" && !inCgroup {
 		s.writeFile(StepCgroup, spec.Cgroup+"/cgroup.procs", "0", false)
 	}
 	s.add("report", unix.SYS_WRITE, s.report, s.text("."), 1)
+	if spec.Lead {
+		s.add("make a process group", unix.SYS_SETPGID, 0, 0)
+	} else if spec.Group != 0 {
+		s.add("join the caller's process group", unix.SYS_SETPGID, 0, uintptr(spec.Group))
+	}
+	if witness > 0 {
+		defer s.resetWitness(witness)()
+	}
 	if spec.OOMScore != nil {
 		s.writeFile("", "/proc/self/oom_score_adj", strconv.Itoa(*spec.OOMScore), true)
 	}
@@ -148,11 +160,6 @@ func (s *script) prepare(spec *Spec, files []int, inCgroup bool) {
 			action = ignore
 		}
 		s.add("", unix.SYS_RT_SIGACTION, uintptr(sig), action, 0, sigset.Size).optional = true
-	}
-	if spec.Lead {
-		s.add("make a process group", unix.SYS_SETPGID, 0, 0)
-	} else if spec.Group != 0 {
-		s.add("join the caller's process group", unix.SYS_SETPGID, 0, uintptr(spec.Group))
 	}
 	if spec.TakeTerminal { // optional, as it may have hung up
 		pid := new(int32)

@@ -18,29 +18,37 @@ import (
 // every signal: what is pending there went to the group. The kernel signals a
 // group's newest members first, so the witness has it before its parent does.
 type Witness struct {
-	PID  int
-	conn int
+	// PID is zero until it has started, and Socket is where it is asked.
+	PID, Socket int
+	// far is its own end, which is negative once that is handed over.
+	far int
 
-	killed, unreaped bool
+	canCloseRange, killed, unreaped bool
 }
 
-// NewWitness starts a witness, which holds none of this process's descriptors
-// and ends when it does.
+// mostPending is how many different signals one question takes away.
+const mostPending = 8
+
+// NewWitness returns a witness that is yet to be started.
 func NewWitness() (*Witness, error) {
-	return newWitness(unix.CloseRange(math.MaxInt32, math.MaxInt32, 0) == nil)
-}
-
-func newWitness(canCloseRange bool) (*Witness, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = unix.Close(pair[1]) }()
-	conn := uintptr(pair[1])
+	return &Witness{Socket: pair[0], far: pair[1], canCloseRange: unix.CloseRange(math.MaxInt32, math.MaxInt32, 0) == nil}, nil
+}
+
+// Start forks the witness, unless that has been tried. It holds none of this
+// process's descriptors, and ends when it does. If it can't start, it sees nothing.
+func (w *Witness) Start() {
+	if w.far < 0 {
+		return
+	}
+	defer func() { _, w.far = unix.Close(w.far), -1 }()
+	conn := uintptr(w.far)
 	s := &script{report: ^uintptr(0)}
-	if err := s.closeAllBut(pair[1], canCloseRange); err != nil {
-		_ = unix.Close(pair[0])
-		return nil, err
+	if s.closeAllBut(w.far, w.canCloseRange) != nil {
+		return
 	}
 	// With its parent's name, pkill would signal both, which looks like the group.
 	s.add("", unix.SYS_PRCTL, unix.PR_SET_NAME, s.text("signal-witness")).optional = true
@@ -55,14 +63,20 @@ func newWitness(canCloseRange bool) (*Witness, error) {
 	// A query fills the answer with zeros, and taking a pending signal then
 	// puts its number there. After the parent's end, the write fails.
 	s.add("", unix.SYS_READ, conn, answer, 4)
-	s.add("", unix.SYS_RT_SIGTIMEDWAIT, asked, answer, addr(s, new(unix.Timespec)), sigset.Size).optional = true
-	s.add("", unix.SYS_WRITE, conn, answer, 4)
-	pid, err := s.fork(-1, func(sigset.Set) {})
-	if err != nil {
-		_ = unix.Close(pair[0])
-		return nil, err
+	for range mostPending {
+		s.add("", unix.SYS_RT_SIGTIMEDWAIT, asked, answer, addr(s, new(unix.Timespec)), sigset.Size).optional = true
 	}
-	return &Witness{PID: pid, conn: pair[0]}, nil
+	s.add("", unix.SYS_WRITE, conn, answer, 4)
+	w.PID, _ = s.fork(-1, func(sigset.Set) {})
+}
+
+// resetWitness has the witness at conn forget all that it has seen, and returns
+// what adds the wait for that. Between the two the child may do other work.
+func (s *script) resetWitness(conn int) (await func()) {
+	fd, answer := uintptr(conn), addr(s, new(uint32))
+	s.add("", unix.SYS_SENDTO, fd, addr(s, new(^sigset.Set(0))), sigset.Size, unix.MSG_NOSIGNAL).optional = true
+	s.add("", unix.SYS_SENDTO, fd, answer, 4, unix.MSG_NOSIGNAL).optional = true
+	return func() { s.add("", unix.SYS_READ, fd, answer, 4).optional = true }
 }
 
 // closeAllBut closes by ranges, or where those are refused, as before Linux 5.9,
@@ -86,30 +100,33 @@ func (s *script) closeAllBut(keep int, ranges bool) error {
 // witness that does not answer saw nothing.
 func (w *Witness) Saw(sig syscall.Signal) bool {
 	const patience = 1000 // ms
+	if w.PID == 0 {
+		return false
+	}
 	var answer [4]byte
 	for { // drop an answer that came too late
-		if n, _, _ := unix.Recvfrom(w.conn, answer[:], unix.MSG_DONTWAIT); n <= 0 {
+		if n, _, _ := unix.Recvfrom(w.Socket, answer[:], unix.MSG_DONTWAIT); n <= 0 {
 			break
 		}
 	}
 	asked := sigset.Of(sig)
 	for _, packet := range [][]byte{unsafe.Slice((*byte)(unsafe.Pointer(&asked)), sigset.Size), make([]byte, 4)} {
-		if unix.Send(w.conn, packet, unix.MSG_NOSIGNAL|unix.MSG_DONTWAIT) != nil {
+		if unix.Send(w.Socket, packet, unix.MSG_NOSIGNAL|unix.MSG_DONTWAIT) != nil {
 			return false
 		}
 	}
 	for {
-		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(w.conn), Events: unix.POLLIN}}, patience); err != unix.EINTR {
+		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(w.Socket), Events: unix.POLLIN}}, patience); err != unix.EINTR {
 			break
 		}
 	}
-	n, _, _ := unix.Recvfrom(w.conn, answer[:], unix.MSG_DONTWAIT)
+	n, _, _ := unix.Recvfrom(w.Socket, answer[:], unix.MSG_DONTWAIT)
 	return n == len(answer) && binary.NativeEndian.Uint32(answer[:]) == uint32(sig)
 }
 
 // Kill ends the witness without waiting for it. It may be called again.
 func (w *Witness) Kill() {
-	if w.killed {
+	if w.killed || w.PID == 0 {
 		return
 	}
 	// Only a witness that still runs, and so still owns its pid, is killed.
@@ -124,5 +141,5 @@ func (w *Witness) Close() {
 	if w.Kill(); w.unreaped {
 		Reap(w.PID)
 	}
-	_ = unix.Close(w.conn)
+	closeAll([]int{w.Socket, w.far})
 }

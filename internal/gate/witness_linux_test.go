@@ -14,13 +14,15 @@ import (
 
 // One that held a pipe of the command's would keep it from seeing the other end close.
 func TestWitnessHoldsNoPipe(t *testing.T) {
-	for _, canCloseRange := range []bool{false, unix.CloseRange(1<<30, 1<<30, 0) == nil} {
+	for _, canCloseRange := range []bool{false, true} {
 		r, w, _ := os.Pipe()
 		high, _ := unix.FcntlInt(w.Fd(), unix.F_DUPFD_CLOEXEC, 200)
-		witness, err := newWitness(canCloseRange)
+		witness, err := NewWitness()
 		if err != nil {
 			t.Fatal(err)
 		}
+		witness.canCloseRange = witness.canCloseRange && canCloseRange
+		witness.Start()
 		_, _ = w.Close(), unix.Close(high)
 		_ = r.SetReadDeadline(time.Now().Add(30 * time.Second))
 		if _, err := r.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {

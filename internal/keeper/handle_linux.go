@@ -74,15 +74,15 @@ func (h *Handle) Claim(dir string) error {
 func (h *Handle) Expect(unit string) { _ = h.send(&order{Kind: orderExpect, Unit: unit}) }
 
 // Start runs the plan and returns the command's pid. files become descriptors
-// 0 and up, but for negative ones; pool holds the reservation, if not negative.
-// It calls meanwhile while the keeper forks. After any error but ErrLostLate,
-// the command has not run.
-func (h *Handle) Start(plan *Plan, files []int, pool int, meanwhile func()) (int, error) {
+// 0 and up, pool holds the reservation, and witness is a [gate.Witness]'s socket;
+// a negative one is left out. It calls meanwhile while the keeper forks. After
+// any error but ErrLostLate, the command has not run.
+func (h *Handle) Start(plan *Plan, files []int, pool, witness int, meanwhile func()) (int, error) {
 	o := &order{Kind: orderStart, Plan: *plan, Group: h.group, Withheld: h.withheld}
 	var fds []int
-	for i, fd := range append([]int{pool}, files...) {
+	for i, fd := range append([]int{witness, pool}, files...) {
 		if fd >= 0 {
-			fds, o.Targets = append(fds, fd), append(o.Targets, poolTarget+i)
+			fds, o.Targets = append(fds, fd), append(o.Targets, witnessTarget+i)
 		}
 	}
 	if len(fds) > maxFiles {

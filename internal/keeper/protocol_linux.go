@@ -68,8 +68,11 @@ type order struct {
 	ToGroup bool
 }
 
-// poolTarget marks the descriptor that holds the pool's reservation.
-const poolTarget = -1
+// These mark the descriptors that are not the command's.
+const (
+	witnessTarget = -2
+	poolTarget    = -1
+)
 
 // Reason is why the keeper killed.
 type Reason string

@@ -38,7 +38,11 @@ func (k *keeper) start(o *order, fds []int) (err error) {
 			}
 			continue
 		}
-		spec.Files[target] = fds[i]
+		if target == witnessTarget {
+			spec.Witness = fds[i]
+		} else {
+			spec.Files[target] = fds[i]
+		}
 		defer func() { _ = unix.Close(fds[i]) }()
 	}
 	k.meter.open(&k.plan)
