@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -83,11 +84,8 @@ func unitOf(cgroup string) (unit, below string, ofUser bool) {
 
 // marked reports whether the system's manager has delegated a unit's cgroup.
 func marked(dir string) bool {
-	for _, name := range []string{"user.delegate", "trusted.delegate"} {
-		var value [2]byte
-		if n, err := unix.Getxattr(dir, name, value[:]); err == nil && n == 1 && value[0] == '1' {
-			return true
-		}
+	if attribute(dir, "user.delegate") == "1" || attribute(dir, "trusted.delegate") == "1" {
+		return true
 	}
 	// Before v251 only root can read the mark, but the manager gives a cgroup
 	// to the unit's user only when it delegates it.
@@ -95,9 +93,18 @@ func marked(dir string) bool {
 	return unix.Stat(dir, &st) == nil && st.Uid != 0 && int(st.Uid) == os.Geteuid()
 }
 
-// confirm asks the user's manager, if it is the one who knows.
+// confirmedFor is an attribute of a user's unit's cgroup. It holds the uid whose
+// manager has said that the unit is delegated, and goes when the unit stops.
+const confirmedFor = "user.memcap.delegated"
+
+// confirm asks the user's manager, if it is the one who knows. A yes is kept,
+// since asking takes half as long as all the rest of a run.
 func (s subtree) confirm(ctx context.Context, ask backend.AskManager) error {
 	if s.userUnit == "" {
+		return nil
+	}
+	uid := strconv.Itoa(os.Geteuid())
+	if attribute(s.root, confirmedFor) == uid {
 		return nil
 	}
 	switch delegated, err := ask(ctx, s.userUnit); {
@@ -107,7 +114,18 @@ func (s subtree) confirm(ctx context.Context, ask backend.AskManager) error {
 	case !delegated:
 		return backend.Refuse(delegateRemedy, "%s is not delegated", s.userUnit)
 	}
+	_ = unix.Setxattr(s.root, confirmedFor, []byte(uid), 0) // or the next run asks again
 	return nil
+}
+
+// attribute returns a short extended attribute, or nothing.
+func attribute(dir, name string) string {
+	var value [16]byte
+	n, err := unix.Getxattr(dir, name, value[:])
+	if err != nil {
+		return ""
+	}
+	return string(value[:n])
 }
 
 // usable checks that dir has the memory controller and that we may manage it.

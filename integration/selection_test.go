@@ -82,6 +82,13 @@ func TestPicksCgroup(t *testing.T) {
 	})
 }
 
+func TestManagerIsAskedOncePerUnitAsUser(t *testing.T) {
+	const script = `export XDG_RUNTIME_DIR=$0 DBUS_SESSION_BUS_ADDRESS=; exec "$@"`
+	cutOff := []string{"sh", "-c", script, rig.Dir(t)}
+	wantPicked(t, "cgroup", rig.Call{In: rig.Service(t, "Delegate=yes"), Via: slices.Concat([]string{"memcap", "delegate", "--"}, cutOff)})
+	wantRefused(t, "cgroup", rig.Call{In: rig.Service(t, "Delegate=yes"), Via: cutOff})
+}
+
 func TestPicksCgroupWithDelegateSubgroupOnTrixie(t *testing.T) {
 	wantPicked(t, "cgroup", rig.Call{In: rig.Service(t, "Delegate=yes", "DelegateSubgroup=agent"), Via: viaCaller})
 }
