@@ -21,7 +21,7 @@ func BenchmarkPoolAdded(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/beside=%d", backend, others), func(b *testing.B) {
 				poolSetUp(b, "bench", "64G")
 				for range others {
-					rig.Start(b, exec.Command("memcap", "run", "--backend", backend, "--pool", "bench", "-m", "64M", "--", "sleep", "600"))
+					rig.Start(b, exec.Command("memcap", "run", "--backend", backend, "--pool", "bench", "-m", "800M", "--", "sleep", "600"))
 				}
 				rig.Eventually(b, "the others run", func() bool {
 					return len(slices.DeleteFunc(poolAsk(b, "ps").Runs, func(r poolRow) bool { return r.PID == 0 })) == others
