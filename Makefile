@@ -43,14 +43,15 @@ test-guest-all:
 guest-image:
 	CGO_ENABLED=0 go run ./integration/guest -guest $(GUEST) -image
 
-bench = CGO_ENABLED=0 go test ./integration -run '^$$' -bench '$(1)' -benchtime $(2)
+bench = CGO_ENABLED=0 go test ./integration -timeout 30m -run '^$$' -bench '$(1)' -benchtime $(2)
 
 # Each benchmark runs memcap and its peer in turns, and prints their ratio.
 bench:
 	@$(call bench,Start,1000x)
 	@$(call bench,Relay,7x)
 	@$(call bench,Footprint,1x)
-	@$(call bench,Build,7x)
+	@$(call bench,Deadline,30x)
+	@$(call bench,Build,11x)
 	@$(MAKE) --no-print-directory bench-guest
 
 bench-guest:

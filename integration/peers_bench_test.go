@@ -19,7 +19,7 @@ import (
 )
 
 // sideBySide times ours and the peer's in turns, taking turns to go first, and
-// reports the ratio of their medians.
+// reports the median of the rounds' ratios, which a machine's drift moves least.
 func sideBySide(b *testing.B, ours, peers func() error) {
 	b.Helper()
 	var times [2][]time.Duration
@@ -35,13 +35,18 @@ func sideBySide(b *testing.B, ours, peers func() error) {
 			}
 		}
 	}
+	ratios := make([]float64, len(times[0]))
+	for i := range ratios {
+		ratios[i] = times[0][i].Seconds() / times[1][i].Seconds()
+	}
+	slices.Sort(ratios)
 	var median [2]float64
 	for side, list := range times {
 		slices.Sort(list)
 		median[side] = list[len(list)/2].Seconds() * 1000
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median[0]/median[1], "ratio")
+	b.ReportMetric(ratios[len(ratios)/2], "ratio")
 	b.ReportMetric(median[0], "memcap-ms")
 	b.ReportMetric(median[1], "peer-ms")
 }
