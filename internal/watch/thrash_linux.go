@@ -14,9 +14,12 @@ const (
 	thrashFor = 3 * time.Second
 	// diskRead is what a major fault is taken to cost where nothing measures it.
 	diskRead = 2 * time.Millisecond
-	// streamRun is the most pages that a major fault is taken to bring back. A
-	// scan gets a thousand for each, and random access about thirty.
-	streamRun = 256
+	// A scan takes a few major faults too, when its own code is evicted: up to 20
+	// a second, and one in twenty of its faults, with hundreds of refaults for
+	// each. Random access has 30 refaults for each, and half its faults are major.
+	leastPerSecond   = 25
+	faultsPerMajor   = 10
+	refaultsPerMajor = 256
 )
 
 // Thrash tells when a cgroup is stalled at its limit. The kernel kills only
@@ -39,7 +42,7 @@ type strain struct {
 	// cache is what the kernel can still reclaim.
 	cache int64
 	// The counters only rise.
-	refaults, majorFaults int64
+	refaults, faults, majorFaults int64
 	// pressure is time stalled on memory, and io on the disk. A refault counts
 	// as pressure only if the kernel had thought the page worth keeping.
 	pressure, io time.Duration
@@ -87,9 +90,9 @@ func (t *Thrash) step(s strain) bool {
 // readahead does nearly all of that, and its major faults are few.
 func thrashing(a, b strain, limit int64) bool {
 	elapsed := b.at.Sub(a.at)
-	often := func(n int64) bool { return float64(n) >= 10*elapsed.Seconds() }
-	refaults, faults := b.refaults-a.refaults, b.majorFaults-a.majorFaults
-	if b.cache >= limit/4 || !often(refaults) || !often(faults) || refaults > streamRun*faults {
+	refaults, major := b.refaults-a.refaults, b.majorFaults-a.majorFaults
+	if b.cache >= limit/4 || float64(min(refaults, major)) < leastPerSecond*elapsed.Seconds() ||
+		b.faults-a.faults > faultsPerMajor*major || refaults > refaultsPerMajor*major {
 		return false
 	}
 	// On a slow disk the time goes in waiting, and on a fast one in the kernel.
@@ -115,6 +118,7 @@ func (t *Thrash) read(now time.Time) strain {
 		cache: field("active_file") + field("inactive_file"),
 		// Linux 5.9 split the counter. Swapping that was asked for is not judged.
 		refaults:    field("workingset_refault") + field("workingset_refault_file"),
+		faults:      field("pgfault"),
 		majorFaults: field("pgmajfault"),
 	}
 	var measured bool
