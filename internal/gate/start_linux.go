@@ -8,14 +8,18 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/memcap/memcap/internal/sigset"
 )
 
-// execDeadline is generous because exec may read from a network file system.
-const execDeadline = 2 * time.Minute
+const (
+	// execDeadline is generous because exec may read from a network file system.
+	execDeadline = 2 * time.Minute
+	stopCheck    = 20 * time.Millisecond
+)
 
 // Spec describes the process to start.
 type Spec struct {
@@ -113,7 +117,7 @@ func attempt(spec *Spec, cgroup, abort int) (int, error) {
 	if err != nil {
 		return 0, failure(stepFork, err)
 	}
-	if err := s.await(pipe[0], abort); err != nil {
+	if err := s.await(pid, pipe[0], abort); err != nil {
 		_ = unix.Kill(pid, unix.SIGKILL)
 		Reap(pid)
 		return 0, err
@@ -191,12 +195,17 @@ func (s *script) list(words []string) uintptr {
 
 // await reads the child's report: one byte to say that it lives, then either
 // the end of the pipe, which exec closes, or a failure.
-func (s *script) await(pipe, abort int) error {
+func (s *script) await(pid, pipe, abort int) error {
 	var got []byte
+	var stop syscall.Signal
 	for deadline := time.Now().Add(execDeadline); ; {
 		fds := []unix.PollFd{{Fd: int32(pipe), Events: unix.POLLIN}, {Fd: int32(abort)}}
-		n, err := unix.Poll(fds, int(max(0, time.Until(deadline).Milliseconds())))
-		if err == unix.EINTR {
+		n, err := unix.Poll(fds, int(stopCheck.Milliseconds()))
+		if (n == 0 || err == unix.EINTR) && time.Now().Before(deadline) {
+			// Nobody could continue it yet, so its stop is put off until after exec.
+			if sig := stoppedBy(pid); sig != 0 {
+				stop, _ = sig, unix.Kill(pid, unix.SIGCONT)
+			}
 			continue
 		}
 		if n <= 0 || fds[0].Revents == 0 {
@@ -212,10 +221,28 @@ func (s *script) await(pipe, abort int) error {
 	case 0:
 		return errStillborn
 	case 1:
+		if stop != 0 {
+			_ = unix.Kill(pid, stop)
+		}
 		return nil
 	}
 	got = got[len(got)-8:]
 	return &Error{s.calls[binary.NativeEndian.Uint32(got)].what, syscall.Errno(binary.NativeEndian.Uint32(got[4:]))}
+}
+
+// stoppedBy returns the signal that has stopped a child, or zero. It reaps nothing.
+func stoppedBy(pid int) syscall.Signal {
+	var info unix.Siginfo
+	if unix.Waitid(unix.P_PID, pid, &info, unix.WSTOPPED|unix.WNOHANG, nil) != nil {
+		return 0
+	}
+	// x/sys hides siginfo's union, which is aligned as a pointer is.
+	child := (*struct {
+		_            [3]int32
+		_            [0]uintptr
+		_, _, status int32
+	})(unsafe.Pointer(&info))
+	return syscall.Signal(child.status)
 }
 
 func lift(fds []int, floor int) ([]int, error) {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -26,8 +27,11 @@ type Witness struct {
 	canCloseRange, killed, unreaped bool
 }
 
-// mostPending is how many different signals one question takes away.
-const mostPending = 8
+const (
+	// mostPending is how many different signals one question takes away.
+	mostPending     = 8
+	witnessPatience = time.Second
+)
 
 // NewWitness returns a witness that is yet to be started.
 func NewWitness() (*Witness, error) {
@@ -35,6 +39,8 @@ func NewWitness() (*Witness, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A command starts without its answer, sooner than never.
+	_ = unix.SetsockoptTimeval(pair[0], unix.SOL_SOCKET, unix.SO_RCVTIMEO, new(unix.NsecToTimeval(int64(witnessPatience))))
 	return &Witness{Socket: pair[0], far: pair[1], canCloseRange: unix.CloseRange(math.MaxInt32, math.MaxInt32, 0) == nil}, nil
 }
 
@@ -99,7 +105,6 @@ func (s *script) closeAllBut(keep int, ranges bool) error {
 // Saw reports whether the group got sig since the last such question. A
 // witness that does not answer saw nothing.
 func (w *Witness) Saw(sig syscall.Signal) bool {
-	const patience = 1000 // ms
 	if w.PID == 0 {
 		return false
 	}
@@ -116,7 +121,7 @@ func (w *Witness) Saw(sig syscall.Signal) bool {
 		}
 	}
 	for {
-		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(w.Socket), Events: unix.POLLIN}}, patience); err != unix.EINTR {
+		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(w.Socket), Events: unix.POLLIN}}, int(witnessPatience.Milliseconds())); err != unix.EINTR {
 			break
 		}
 	}
