@@ -3,6 +3,7 @@ package foreground
 import (
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -149,6 +150,10 @@ func (p *Proxy) Started(command int, send func(sig syscall.Signal, group bool) e
 			_ = send(sig, false)
 		}
 	}
+	for len(p.signals) > 0 {
+		p.early = append(p.early, (<-p.signals).(syscall.Signal))
+	}
+	p.groupINT = slices.Contains(p.early, unix.SIGINT)
 	go func() {
 		defer close(p.done)
 		for _, sig := range p.early {
