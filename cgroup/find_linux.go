@@ -93,8 +93,8 @@ func marked(dir string) bool {
 	return unix.Stat(dir, &st) == nil && st.Uid != 0 && int(st.Uid) == os.Geteuid()
 }
 
-// confirmedFor is an attribute of a user's unit's cgroup. It holds the uid whose
-// manager has said that the unit is delegated, and goes when the unit stops.
+// confirmedFor is an attribute of a user's unit's cgroup. It names the user and
+// the unit's invocation for which the manager has said that it is delegated.
 const confirmedFor = "user.memcap.delegated"
 
 // confirm asks the user's manager, if it is the one who knows. A yes is kept,
@@ -103,8 +103,8 @@ func (s subtree) confirm(ctx context.Context, ask backend.AskManager) error {
 	if s.userUnit == "" {
 		return nil
 	}
-	uid := strconv.Itoa(os.Geteuid())
-	if attribute(s.root, confirmedFor) == uid {
+	asker := strconv.Itoa(os.Geteuid()) + " " + os.Getenv("INVOCATION_ID")
+	if attribute(s.root, confirmedFor) == asker {
 		return nil
 	}
 	switch delegated, err := ask(ctx, s.userUnit); {
@@ -114,13 +114,13 @@ func (s subtree) confirm(ctx context.Context, ask backend.AskManager) error {
 	case !delegated:
 		return backend.Refuse(delegateRemedy, "%s is not delegated", s.userUnit)
 	}
-	_ = unix.Setxattr(s.root, confirmedFor, []byte(uid), 0) // or the next run asks again
+	_ = unix.Setxattr(s.root, confirmedFor, []byte(asker), 0) // or the next run asks again
 	return nil
 }
 
 // attribute returns a short extended attribute, or nothing.
 func attribute(dir, name string) string {
-	var value [16]byte
+	var value [64]byte
 	n, err := unix.Getxattr(dir, name, value[:])
 	if err != nil {
 		return ""
