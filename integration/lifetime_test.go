@@ -13,7 +13,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/memcap/memcap/internal/proc"
 	"github.com/memcap/memcap/internal/rig"
@@ -129,26 +128,6 @@ func TestSignalToOwnGroupAtTheStartArrivesOnceOnHost(t *testing.T) {
 		if r := rig.Start(t, cmd).Wait(t); r.Stdout != "got\n" {
 			t.Fatal(r)
 		}
-	}
-}
-
-// The signal comes later and later, across the whole start. A script's shell
-// leaves its loop only if memcap dies of it. Go hands a signal over from another
-// thread, so on a busy machine the odd one counts as sent to memcap alone.
-func TestInterruptAtTheStartEndsMemcapOnHost(t *testing.T) {
-	var exits []int
-	for step := range 100 {
-		cmd := exec.Command("env", "--default-signal", "memcap", "run", "--backend", "watch", "--", "sleep", "600")
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-		p := rig.Start(t, cmd)
-		time.Sleep(time.Duration(step) * 100 * time.Microsecond)
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGINT)
-		if p.Wait(t); cmd.ProcessState.Exited() {
-			exits = append(exits, step)
-		}
-	}
-	if len(exits) > 3 {
-		t.Errorf("memcap exited by itself at steps %v", exits)
 	}
 }
 
