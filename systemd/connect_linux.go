@@ -29,6 +29,8 @@ const (
 	workDeadline = 20 * time.Second
 )
 
+var errNoAnswer = errors.New("systemd did not answer in time; it is overloaded or stuck")
+
 func greeting(patient bool) time.Duration {
 	if patient {
 		return workDeadline
@@ -167,6 +169,18 @@ func (e endpoint) greet(socket *net.UnixConn, deadline time.Time) (*dbus.Conn, e
 	return bus, nil
 }
 
+// callError words a failed call. A refusal and a slow manager need different
+// fixes, and "i/o timeout" names neither.
+func callError(err error) error {
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
+		return errNoAnswer
+	}
+	if _, refused := errors.AsType[dbus.Error](err); refused {
+		return fmt.Errorf("systemd refused: %w", err)
+	}
+	return err
+}
+
 // AskManager returns a way to ask the user's manager what it has delegated.
 // It is patient if there is no fallback.
 func AskManager(patient bool) backend.AskManager {
@@ -178,6 +192,6 @@ func AskManager(patient bool) backend.AskManager {
 		defer conn.Close()
 		kind := unit[strings.LastIndexByte(unit, '.')+1:]
 		property, err := conn.GetUnitTypePropertyContext(ctx, unit, strings.ToUpper(kind[:1])+kind[1:], "Delegate")
-		return err == nil && property.Value.Value() == true, err
+		return err == nil && property.Value.Value() == true, callError(err)
 	}
 }

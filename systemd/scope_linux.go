@@ -108,7 +108,7 @@ func (s *scope) managerRoot(ctx context.Context, conn *sd.Conn, user bool) (stri
 	}
 	quoted, err := conn.GetManagerPropertyContext(ctx, "ControlGroup")
 	if err != nil {
-		return "", backend.Refuse("check `systemctl --user status`", "the user's manager does not answer: %v", err)
+		return "", backend.Refuse("check `systemctl --user status`", "ask the user's manager for its cgroup: %v", callError(err))
 	}
 	cgroup, _ := strconv.Unquote(quoted)
 	dir := path.Join(s.here.Mount, cgroup)
@@ -171,7 +171,7 @@ func start(ctx context.Context, conn *sd.Conn, name string, properties []sd.Prop
 		if e, ok := errors.AsType[dbus.Error](err); ok && strings.HasSuffix(e.Name, ".UnitExists") {
 			return backend.Refuse("choose another name with --unit, or stop that unit", "unit %s exists already", name)
 		}
-		return fmt.Errorf("systemd refused the scope %s: %w", name, err)
+		return fmt.Errorf("start %s: %w", name, callError(err))
 	}
 	check := time.NewTicker(100 * time.Millisecond)
 	defer check.Stop()
@@ -183,7 +183,7 @@ func start(ctx context.Context, conn *sd.Conn, name string, properties []sd.Prop
 			}
 			return nil
 		case <-ctx.Done():
-			return fmt.Errorf("systemd did not start %s: %w", name, ctx.Err())
+			return fmt.Errorf("start %s: %w", name, callError(ctx.Err()))
 		case <-check.C:
 		}
 	}

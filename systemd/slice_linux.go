@@ -62,7 +62,7 @@ func limitSlice(ctx context.Context, conn *sd.Conn, level pool.Level, lasting bo
 		sd.Property{Name: "MemoryMax", Value: dbus.MakeVariant(uint64(level.Limit))},
 		sd.Property{Name: "MemorySwapMax", Value: dbus.MakeVariant(uint64(0))})
 	if err != nil {
-		return fmt.Errorf("set MemoryMax of %s: %w", slice, err)
+		return fmt.Errorf("set MemoryMax of %s: %w", slice, callError(err))
 	}
 	return nil
 }
